@@ -1,0 +1,63 @@
+"""Timing and test networks for the benchmarks. Run each benchmark alone on a quiet machine."""
+
+import resource
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+import synaprior as sp
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def shared(path):
+    if not (SHARED / path).exists():
+        sys.exit(f"This benchmark needs the published data in {SHARED / path}")
+    return SHARED / path
+
+
+def published_networks():
+    paths = [*shared("networks/json").glob("*.json"), *shared("networks/r").glob("*.rda")]
+    return {path.stem: sp.read_model(path) for path in sorted(paths)}
+
+
+def best_time(work, repeats=5):
+    """The least wall time of several runs."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def sampled_evidence(model, n_cases, share, seed=0):
+    """Cases drawn from the model, each with its own random share of the nodes observed."""
+    rng = np.random.default_rng(seed)
+    cases = model.sample(n_cases, rng=rng)
+    ranks = rng.random(cases.shape).argsort(axis=1)
+    return cases.where(ranks < max(1, round(share * cases.shape[1])))
+
+
+def worst_error(model, cases, means):
+    """The largest gap from exact inference, in prior sd."""
+    gaps = np.abs(np.asarray(means) - sp.exact(model, cases).mean.to_numpy())
+    return (gaps / sp.exact(model).sd.to_numpy()).max()
+
+
+def sparse_network(n, seed=0):
+    """Each variable has two parents among the fifty before it."""
+    rng = np.random.default_rng(seed)
+    children = np.repeat(np.arange(1, n), 2)
+    parents = np.maximum(children - rng.integers(1, 51, len(children)), 0)
+    weights = rng.uniform(-0.7, 0.7, len(children))
+    slopes = sparse.csr_array((weights, (children, parents)), shape=(n, n))
+    names = tuple(f"v{i}" for i in range(n))
+    return sp.GaussianNetwork(names, slopes, rng.normal(size=n), rng.uniform(0.5, 2, n))

@@ -1,0 +1,10 @@
+"""Bayesian inference done by neurons.
+
+The public names are listed in ``__init__.pyi`` and load on first use, so that the
+command line starts without NumPy.
+"""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

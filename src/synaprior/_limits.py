@@ -1,0 +1,8 @@
+"""Limits on input, far above real use. Each is checked before the memory is taken."""
+
+FILE_BYTES = 512 * 2**20
+NESTING = 50
+NEURONS_PER_POPULATION = 2_000
+NEURONS_PER_CIRCUIT = 100_000_000
+SYNAPSES = 200_000_000
+RESULT_VALUES = 200_000_000

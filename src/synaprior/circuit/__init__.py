@@ -1,0 +1,1 @@
+"""Barber and Clark's circuits: the compiler, the kernels, settling and damage."""

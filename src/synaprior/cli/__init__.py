@@ -1,0 +1,45 @@
+"""The command line. Commands import what they need when they run, so ``--help`` is instant."""
+
+import sys
+import warnings
+from typing import Any
+
+import click
+
+import synaprior
+from synaprior.cli.circuit import circuit
+from synaprior.cli.showcase import example, reproduce
+from synaprior.errors import InputError, SynapriorError, SynapriorWarning
+
+
+class _Commands(click.Group):
+    """Turns our errors into exit codes, and warnings into one line each."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", SynapriorWarning)
+            warnings.showwarning = lambda text, *_, **__: click.echo(f"warning: {text}", err=True)
+            try:
+                return super().invoke(ctx)
+            except (SynapriorError, MemoryError) as error:
+                click.echo(f"error: {str(error) or 'out of memory'}", err=True)
+                ctx.exit(2 if isinstance(error, InputError) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(synaprior.__version__, prog_name="synaprior")
+def commands() -> None:
+    """Bayesian inference done by neurons.
+
+    Data goes to stdout, and progress and warnings to stderr. Exit code 2 means bad input,
+    and 1 a computation or check that failed.
+    """
+
+
+for command in (circuit, example, reproduce):
+    commands.add_command(command)
+
+
+def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    commands(prog_name="synaprior")

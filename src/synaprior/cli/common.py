@@ -1,0 +1,106 @@
+"""Options and output that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from synaprior.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from synaprior.io.tables import Table
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+Decorator = Callable[[Any], Any]
+
+
+def options(*decorators: Decorator) -> Decorator:
+    """Several options as one decorator."""
+
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="Random seed."
+)
+format_option = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    show_default=True,
+    help="How to print the result.",
+)
+id_option = click.option(
+    "--id", "ids", multiple=True, metavar="COLUMN", help="Copy this column to the output."
+)
+plot_option = click.option("--plot", type=FILE, help="Draw a figure here (.png, .svg or .pdf).")
+
+
+def assignments(pairs: Sequence[str], flag: str) -> dict[str, str]:
+    """``NAME=VALUE`` arguments as a dict."""
+    found: dict[str, str] = {}
+    for pair in pairs:
+        name, equals, value = (part.strip() for part in pair.rpartition("="))
+        if not (name and equals and value):
+            raise InputError(f"{flag} {pair}: write it as NAME=VALUE")
+        if name in found:
+            raise InputError(f"{flag}: '{name}' appears twice; keep one")
+        found[name] = value
+    return found
+
+
+def number(text: str, place: str) -> float:
+    """A number typed on the command line."""
+    from synaprior.io.numerals import read_numbers
+
+    value = read_numbers([text], semicolons=False).get(text)
+    if value is None:
+        raise InputError(f"{place}: '{text}' is not a plain number; write it as in -1234.5")
+    return value
+
+
+def numbers_by_name(pairs: Sequence[str], flag: str) -> dict[str, float]:
+    found = assignments(pairs, flag)
+    return {name: number(text, f"{flag} {name}") for name, text in found.items()}
+
+
+def identifiers(table: Table, ids: Sequence[str]) -> pd.DataFrame:
+    """The columns that pass through to the output, exactly as they were written."""
+    import pandas as pd
+
+    from synaprior.io.grids import cell_text
+
+    columns = {name: list(map(cell_text, table.columns[name])) for name in map(table.find, ids)}
+    return pd.DataFrame(columns, index=range(len(table.lines)))
+
+
+def emit(table: pd.DataFrame, style: str = "csv", output: Path | None = None) -> None:
+    """Print a table, or write it to a file as CSV."""
+    from synaprior.io.tables import to_csv, write_csv
+
+    if output is not None:
+        write_csv(table, output)
+    elif style == "csv":
+        click.echo(to_csv(table), nl=False)
+    elif style == "json":
+        emit_json(table.astype(object).where(table.notna(), None).to_dict("records"))
+    else:
+        click.echo(table.to_string(index=False, float_format="{:.6g}".format, na_rep="-"))
+
+
+def emit_json(document: object) -> None:
+    import json
+
+    click.echo(json.dumps(document, indent=2, ensure_ascii=False))

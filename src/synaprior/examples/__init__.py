@@ -1,0 +1,6 @@
+"""Bundled examples. Each module is a short script to read and copy from."""
+
+# Each name maps to its module and a line about it.
+EXAMPLES = {
+    "cues": ("cues", "A circuit pools sight, sound and touch into one position."),
+}

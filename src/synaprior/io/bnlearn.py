@@ -1,0 +1,130 @@
+"""bnlearn's fitted networks, from R's ``.rds`` and ``.rda`` files."""
+
+import bz2
+import gzip
+import io
+import lzma
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from synaprior import _limits
+from synaprior._names import NameIndex, listing
+from synaprior.errors import InputError
+from synaprior.gaussian.network import GaussianNetwork, Node
+from synaprior.io.files import check_size
+
+_OPENERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_ZSTD = b"\x28\xb5\x2f\xfd"
+R_SIGNATURES = (*_OPENERS, _ZSTD, b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0", b"A\n3\n")
+
+
+def parse_fit(data: bytes, name: str | None = None) -> GaussianNetwork:
+    """The Gaussian ``bn.fit`` in an R file. ``name`` picks one object of a workspace."""
+    classes, value = _choose(data, name, {"bn.fit"})
+    if "bn.fit" not in classes:
+        raise InputError(
+            "this is a bnlearn structure with no parameters; "
+            "fit it to a table first, with 'synaprior circuit fit' or fit_model"
+        )
+    discrete = [node for node, fit in value.items() if "prob" in fit]
+    if discrete:
+        kind = "discrete" if len(discrete) == len(value) else "conditional-Gaussian"
+        raise InputError(
+            f"this is a {kind} network (discrete nodes: {listing(discrete)}); "
+            "only linear-Gaussian networks, whose nodes are all continuous, can be read"
+        )
+    return GaussianNetwork.from_nodes({str(node): _node(node, fit) for node, fit in value.items()})
+
+
+def _node(name: str, fit: dict[str, Any]) -> Node:
+    parents = [str(parent) for parent in fit["parents"]]
+    values: Any = np.ma.filled(np.ma.asarray(fit["coefficients"], float), np.nan)
+    if len(values) != len(parents) + 1:
+        raise InputError(f"node '{name}': {len(values)} coefficients for {len(parents)} parents")
+    labels = ["(Intercept)", *parents]
+    if hasattr(fit["coefficients"], "coords"):
+        stored = [str(label) for label in next(iter(fit["coefficients"].coords.values())).values]
+        stored = [label if label in labels else label.strip("`") for label in stored]
+        labels = stored if sorted(stored) == sorted(labels) else labels
+    slopes = dict(zip(labels, values.tolist(), strict=True))
+    intercept = slopes.pop("(Intercept)")
+    for parent in (parent for parent, slope in slopes.items() if np.isnan(slope)):
+        raise InputError(
+            f"node '{name}', parent '{parent}': the coefficient is NA, as bnlearn leaves it "
+            f"when parents are collinear ({listing(parents)}); drop one of them and fit again"
+        )
+    sd = float(fit["sd"][0])
+    return Node(slopes, intercept, sd * abs(sd))  # A negative sd must not square to a valid one.
+
+
+def _choose(data: bytes, name: str | None, preferred: set[str]) -> tuple[set[str], Any]:
+    """The R classes and the converted value of the one network that is meant."""
+    import rdata
+
+    if data.startswith(_ZSTD):
+        raise InputError("zstd compression is not supported; save again with compress = 'gzip'")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # rdata warns of every class that it does not know.
+            parsed = rdata.parser.parse_data(_expanded(data))
+            converter = rdata.conversion.SimpleConverter(default_encoding=parsed.extra.encoding)
+            objects = dict(_objects(parsed.object, converter))
+            classes = {key: _classes(value, converter) for key, value in objects.items()}
+            key = _pick(classes, name, preferred)
+            return classes[key], converter.convert(objects[key])
+    except InputError:
+        raise
+    except Exception as error:  # rdata signals a damaged file with a dozen exception types.
+        raise InputError(
+            f"not a readable R file ({type(error).__name__}: {error}); it may be cut short, "
+            "so save the network again with saveRDS()"
+        ) from None
+
+
+def _pick(classes: dict[str, set[str]], name: str | None, preferred: set[str]) -> str:
+    if name is not None:
+        index = NameIndex(classes, "the file")
+        key = index.names[index.find(name, "object")]
+        classes = {key: classes[key]}
+    networks = [key for key, kinds in classes.items() if kinds & preferred] or [
+        key for key, kinds in classes.items() if "bn" in kinds
+    ]
+    if not networks:
+        found = listing(sorted(set().union(*classes.values()))) or "plain values"
+        raise InputError(f"it holds no bnlearn network, only: {found}; save a bn.fit object")
+    if len(networks) > 1:
+        raise InputError(
+            f"it holds several networks: {listing(networks)}; pick one with --object or name="
+        )
+    return networks[0]
+
+
+def _expanded(data: bytes) -> bytes:
+    for signature, opener in _OPENERS.items():
+        if data.startswith(signature):
+            data = opener(io.BytesIO(data)).read(_limits.FILE_BYTES + 1)
+            check_size(len(data), "once decompressed")
+    return data
+
+
+def _objects(top: Any, converter: Any) -> Iterator[tuple[str, Any]]:
+    """A workspace's objects, unconverted, since one R function would spoil them all."""
+    if top.info.type.name != "LIST":
+        yield "", top
+    while top is not None and top.info.type.name == "LIST":
+        yield str(converter.convert(top.tag)), top.value[0]
+        top = top.value[1]
+
+
+def _classes(r_object: Any, converter: Any) -> set[str]:
+    if r_object.attributes is None or not r_object.info.object:
+        return set()
+    attributes = dict(_objects(r_object.attributes, converter))
+    return set(map(str, converter.convert(attributes["class"]))) if "class" in attributes else set()

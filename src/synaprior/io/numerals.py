@@ -1,0 +1,45 @@
+"""Numbers as they are written in different countries."""
+
+import re
+from collections.abc import Iterable
+
+_GROUP_SPACE = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'\u2019](?=\d{3}(?!\d))")
+_PATTERNS = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:[eE][-+]?\d+)?",
+        re.ASCII,
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+def readings(text: str) -> dict[str, float]:
+    """The value of a text under each decimal mark that can read it."""
+    text = _GROUP_SPACE.sub("", text).replace("\u2212", "-").replace("\u2013", "-")
+    return {
+        mark: float(text.replace(group, "").replace(mark, "."))
+        for mark, group in (".,", ",.")
+        if _PATTERNS[mark].fullmatch(text)
+    }
+
+
+def read_numbers(texts: Iterable[str], semicolons: bool) -> dict[str, float | None]:
+    """The value of each text that is a number, or None where it could be two numbers.
+
+    ``1,234`` and ``1.234`` are settled by the marks that the other numbers use, and failing
+    that by the delimiter, since files with decimal commas are split by semicolons.
+    """
+    options = {text: found for text in texts if (found := readings(text))}
+    certain = {text: next(iter(found)) for text, found in options.items() if len(found) == 1}
+    marks = set(certain.values()) or {"," if semicolons else "."}
+    groups_seen = any(set(text) & set(".,") - {mark} for text, mark in certain.items())
+    values: dict[str, float | None] = {}
+    for text, found in options.items():
+        if len(set(found.values())) == 1:
+            values[text] = next(iter(found.values()))
+        elif len(marks) == 1 and (min(marks) in text or groups_seen):
+            values[text] = found[min(marks)]
+        else:
+            values[text] = None
+    return values

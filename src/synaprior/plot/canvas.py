@@ -1,0 +1,47 @@
+"""What all figures share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from synaprior.errors import InputError
+from synaprior.io.files import PathLike, replacing
+
+MOST_LABELS = 12
+
+
+def panels(count: int, width: float = 4.6, height: float = 3.6) -> list[Axes]:
+    """A row of axes on a figure that needs no screen and no pyplot."""
+    figure = Figure(figsize=(width * count, height), layout="constrained")
+    return [axes(ax) for ax in figure.subplots(1, count, squeeze=False)[0]]
+
+
+def axes(ax: Axes | None, **labels: Any) -> Axes:
+    ax = panels(1, 6.4, 4.2)[0] if ax is None else ax
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set(**labels)
+    return ax
+
+
+def literal(name: object) -> str:
+    """A user's name for something, kept from being typeset as mathematics."""
+    return str(name).replace("$", r"\$")
+
+
+def legend(ax: Axes, artists: Sequence[Any], names: Sequence[object]) -> None:
+    """Label the lines beside the axes, unless there are too many to tell apart."""
+    if len(names) <= MOST_LABELS:
+        labels = [f" {literal(name)}" for name in names]  # A leading _ would hide the entry.
+        ax.legend(artists, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def save(ax: Axes, path: PathLike) -> None:
+    """Write the figure that holds ``ax``, in the format that the path's ending names."""
+    figure = ax.figure.figure
+    if Path(path).suffix[1:].lower() not in ("png", "svg", "pdf"):
+        raise InputError(f"{path}: give a figure the ending .png, .svg or .pdf")
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=130)

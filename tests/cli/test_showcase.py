@@ -1,0 +1,19 @@
+from helpers import cli
+
+from synaprior.papers import barber_clark
+
+
+def test_barber_and_clark_reproduce(tmp_path):
+    text = cli("reproduce", "bc-fig2", "bc-table1", "bc-examples", "--check", "-o", tmp_path).stdout
+    assert "Errat" in text
+    assert (tmp_path / "bc-fig2.png").exists()
+
+
+def test_check_fails_when_a_claim_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(barber_clark, "PAPERS_ERROR", 1e-12)
+    assert "FAILS" in cli("reproduce", "bc-table1", "--check", "-o", tmp_path, code=1).stdout
+
+
+def test_the_cue_example_gives_the_precision_weighted_mean():
+    position = (4 / 5 + 12 / 16) / (1 / 100 + 1 / 5 + 1 / 16)
+    assert f"{position:.4f}   {position:.4f}" in cli("example", "cues").stdout

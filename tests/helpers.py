@@ -1,0 +1,81 @@
+"""Models, oracles and shortcuts that several test files use."""
+
+import math
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import synaprior as sp
+from synaprior.cli import commands
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+CASES = Path(__file__).parent / "cases"
+needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="../shared is absent")
+
+FARM_TEXT = """
+rain ~ 2;              rain ~~ 4*rain
+soil ~ 1 + 0.5*rain;   soil ~~ 0.25*soil
+crop ~ -3 + 2*soil;    crop ~~ 9*crop
+"""
+FARM = sp.parse_equations(FARM_TEXT)
+
+
+def cli(*arguments, code=0):
+    result = CliRunner().invoke(commands, [str(a) for a in arguments], catch_exceptions=False)
+    assert result.exit_code == code, result.stderr
+    return result
+
+
+def published_networks():
+    paths = sorted([*SHARED.glob("networks/json/*.json"), *SHARED.glob("networks/r/*.rd?")])
+    absent = [pytest.param(None, marks=needs_shared)]
+    return [pytest.param(path, id=path.name) for path in paths] or absent
+
+
+def random_model(seed, n=8, exact_share=0.0, flat_share=0.0):
+    rng = np.random.default_rng(seed)
+    nodes = {}
+    for i in range(n):
+        parents = rng.choice(i, min(i, rng.integers(4)), replace=False)
+        slopes = {f"v{p}": rng.choice([-1, 1]) * rng.integers(1, 9) / 4 for p in parents}
+        variance = 0.0 if rng.random() < exact_share else 10 ** rng.uniform(-2, 2)
+        if not slopes and rng.random() < flat_share:
+            variance = math.inf
+        nodes[f"v{i}"] = sp.Node(slopes, rng.integers(-8, 9) / 2, variance)
+    return sp.GaussianNetwork.from_nodes(
+        {name: nodes[name] for name in rng.permutation(list(nodes))}
+    )
+
+
+def sampled_cases(model, n_cases, share, seed=0):
+    rng = np.random.default_rng(seed)
+    proper = np.where(np.isinf(model.variances), 1, model.variances)
+    twin = sp.GaussianNetwork(model.names, model.slopes, model.intercepts, proper)
+    cases = twin.sample(n_cases, rng=rng)
+    return cases.mask(rng.random(cases.shape) > share)
+
+
+def rational_posterior(model, case):
+    """Means and sd by conditioning the joint covariance in exact arithmetic, as textbooks do."""
+    n = len(model.names)
+    mean, cov = np.full(n, Fraction(0)), np.full((n, n), Fraction(0))
+    for i in model.order:
+        slopes = np.array([Fraction(k) for k in model.slopes[[i]].toarray()[0]])
+        mean[i] = Fraction(model.intercepts[i]) + slopes @ mean
+        cov[i] = cov[:, i] = slopes @ cov
+        noise = model.variances[i]
+        cov[i, i] = slopes @ cov[i] + (Fraction(10**60) if np.isinf(noise) else Fraction(noise))
+    for name, value in case.items():
+        i = model.names.index(name)
+        if not np.isnan(value) and cov[i, i] != 0:
+            gain = cov[i] / cov[i, i]
+            mean, cov = mean + gain * (Fraction(value) - mean[i]), cov - np.outer(gain, cov[i])
+    return mean.astype(float), np.sqrt(cov.diagonal().astype(float))
+
+
+def error_in_prior_sd(model, cases, means):
+    gaps = (means - sp.exact(model, cases).mean).abs()
+    return (gaps / sp.exact(model).sd.iloc[0]).max().max()
