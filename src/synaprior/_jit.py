@@ -1,7 +1,7 @@
 """The one way that kernels are compiled.
 
-Numba's cache does not notice a change in another file, so a kernel only ever calls
-kernels in its own file.
+Numba's cache does not notice a change in another file, so a kernel calls only kernels
+in its own file, and ``_logistic.py``. After editing that one, delete the ``__pycache__`` folders.
 """
 
 from collections.abc import Callable

@@ -1,13 +1,12 @@
 """The rate circuit's inner loop. ``twin.py`` says the same in plain NumPy: read that first."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from synaprior._checks import Array
 from synaprior._jit import kernel
+from synaprior._logistic import logistic
 from synaprior.circuit.compiler import Rows, Wiring
 from synaprior.circuit.gains import LOOKAHEAD, Gains
 
@@ -107,35 +106,6 @@ def _fire(neurons: Neurons, coded: Array, read: Array) -> None:
         gain, bias, decoder = neurons.gains[k], neurons.biases[k], neurons.decoders[k]
         for i in range(len(coded)):
             read[i] += decoder * logistic(gain * coded[i] + bias)
-
-
-@kernel
-def logistic(current: float) -> float:
-    """``1 / (1 + exp(-current))`` to rounding error, with no library call to stop vectorising.
-
-    ``exp(x)`` is ``2**k exp(r)`` with a small r, and ``exp(r)`` is a Pade ratio
-    ``(even + odd) / (even - odd)``, whose division merges with the logistic's own.
-    """
-    x = -current
-    x = 700.0 if x > 700.0 else x
-    x = -700.0 if x < -700.0 else x
-    shifted = x * 1.4426950408889634 + 6755399441056767.0  # Leaves k + 1023 in the low bits.
-    k = shifted - 6755399441056767.0
-    r = x - k * 0.6931471805599453
-    r2 = r * r
-    even = 665280.0 + r2 * (75600.0 + r2 * (840.0 + r2))
-    odd = r * (332640.0 + r2 * (10080.0 + r2 * 42.0))
-    power_of_two: float = _low_bits_as_exponent(shifted)  # type: ignore[call-arg]
-    return (even - odd) / (even - odd + power_of_two * (even + odd))
-
-
-@intrinsic
-def _low_bits_as_exponent(_context: Any, _value: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        bits = builder.bitcast(arguments[0], context.get_value_type(types.int64))
-        return builder.bitcast(builder.shl(bits, bits.type(52)), arguments[0].type)
-
-    return types.float64(types.float64), generate
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ import click
 import synaprior as sp
 from synaprior.cli import common
 from synaprior.cli.common import FILE
-from synaprior.errors import InputError
+from synaprior.errors import InputError, SynapriorWarning
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -125,4 +126,8 @@ def _read_cases(
             model.index.find_each(columns)
         except InputError as error:
             raise InputError(f"{error} (an identifier column needs --id)") from None
-    return table.frame(columns, blanks=True), labels
+    cases = table.frame(columns, blanks=True)
+    if len(cases) > 1 and cases.iloc[-1].isna().all():
+        message = f"{evidence}: line {table.lines[-1]} observes nothing, so its answer is the prior"
+        warnings.warn(message, SynapriorWarning, stacklevel=1)
+    return cases, labels

@@ -17,6 +17,6 @@ def read_model(path: PathLike, *, name: str | None = None) -> GaussianNetwork:
         if data.startswith(R_SIGNATURES):
             return parse_fit(data, name)
         text = decode(data)
-        if text.lstrip().startswith("{"):
+        if text.lstrip().startswith("{") or ('"cpds"' in text and "~" not in text):
             return parse_json(text)
         return parse_equations(text, str(path))
