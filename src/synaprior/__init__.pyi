@@ -13,7 +13,11 @@ from .errors import SynapriorWarning as SynapriorWarning
 from .gaussian.exact import exact as exact
 from .gaussian.network import GaussianNetwork as GaussianNetwork
 from .gaussian.network import Node as Node
+from .io.archives import load as load
+from .io.archives import save as save
 from .io.equations import parse_equations as parse_equations
 from .io.models import read_model as read_model
+from .sdcc.estimators import SDCCClassifier as SDCCClassifier
+from .sdcc.estimators import SDCCRegressor as SDCCRegressor
 
 __version__: str

@@ -34,5 +34,3 @@ def _low_bits_as_exponent(_context: Any, _value: Any) -> Any:
         return builder.bitcast(builder.shl(bits, bits.type(52)), arguments[0].type)
 
     return types.float64(types.float64), generate
-
-

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import synaprior
+from synaprior.cli.cascade import cascade
 from synaprior.cli.circuit import circuit
 from synaprior.cli.showcase import example, reproduce
 from synaprior.errors import InputError, SynapriorError, SynapriorWarning
@@ -36,7 +37,7 @@ def commands() -> None:
     """
 
 
-for command in (circuit, example, reproduce):
+for command in (circuit, cascade, example, reproduce):
     commands.add_command(command)
 
 

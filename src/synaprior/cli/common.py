@@ -45,6 +45,13 @@ format_option = click.option(
 id_option = click.option(
     "--id", "ids", multiple=True, metavar="COLUMN", help="Copy this column to the output."
 )
+solver_option = click.option(
+    "--solver",
+    type=click.Choice(["fast", "quickprop"]),
+    default="fast",
+    show_default=True,
+    help="'quickprop' is the published cascade-correlation.",
+)
 plot_option = click.option("--plot", type=FILE, help="Draw a figure here (.png, .svg or .pdf).")
 
 

@@ -47,6 +47,17 @@ class Table:
                 raise self.fault(name, row, "is blank; fill it in or remove the row")
         return [None if text in _BLANK_LABELS else text for text in texts]
 
+    def categories(self, name: str, *, blanks: bool = False) -> list[str | None]:
+        """Labels that group rows, where two spellings of one label would split a group."""
+        labels = self.labels(name, blanks=blanks)
+        spellings: dict[str, str] = {}
+        for label in filter(None, dict.fromkeys(labels)):
+            first = spellings.setdefault(loosely(label), label)
+            if first != label and len(label) > 2:  # Short codes such as Aa and AA do differ.
+                problem = f"holds '{label}', where other rows have '{first}'; spell them alike"
+                raise self.fault(self.find(name), labels.index(label), problem)
+        return labels
+
     def numbers(self, name: str, *, blanks: bool = False, percent: bool = False) -> Array:
         """A column as floats. With ``percent``, 45% is read as 0.45."""
         name = self.find(name)

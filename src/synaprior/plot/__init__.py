@@ -1,6 +1,5 @@
 """Figures. Each function draws on ``ax``, or on a new figure, and returns the axes."""
 
-from synaprior.plot.canvas import save
-from synaprior.plot.circuits import time_course, tuning_curves
+import lazy_loader
 
-__all__ = ["save", "time_course", "tuning_curves"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,110 @@
+"""``synaprior cascade``: cascade-correlation on tables."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+import synaprior as sp
+from synaprior.cli import common
+from synaprior.cli.common import FILE
+from synaprior.errors import InputError, SynapriorWarning
+
+
+@click.group()
+def cascade() -> None:
+    """Grow cascade-correlation networks on tables, and use them."""
+
+
+@cascade.command()
+@click.argument("table", type=FILE)
+@click.option("--target", "targets", multiple=True, required=True, help="A column to predict.")
+@click.option("--input", "inputs", multiple=True, help="An input column.  [default: all others]")
+@click.option("--id", "ids", multiple=True, metavar="COLUMN", help="A column that is no input.")
+@click.option("--weight", metavar="COLUMN", help="A column of sample weights.")
+@click.option(
+    "--task",
+    type=click.Choice(["regress", "classify"]),
+    help="[default: regress on numbers, classify text]",
+)
+@common.solver_option
+@click.option("--max-units", type=int, default=40, show_default=True, help="Most hidden units.")
+@common.seed_option
+@click.option("-o", "--output", type=FILE, required=True, help="Save the network here.")
+@common.plot_option
+def train(
+    table: Path,
+    targets: tuple[str, ...],
+    inputs: tuple[str, ...],
+    ids: tuple[str, ...],
+    weight: str | None,
+    task: str | None,
+    seed: int,
+    output: Path,
+    plot: Path | None,
+    **settings: Any,
+) -> None:
+    """Grow a network on TABLE, save it, and print its growth history."""
+    import pandas as pd
+
+    from synaprior.io.tables import read_table
+
+    cells = read_table(table, [*targets, *inputs, *ids])
+    wanted = [cells.find(name) for name in targets]
+    reserved = {*wanted, *map(cells.find, ids), *map(cells.find, [weight] if weight else [])}
+    sources = list(map(cells.find, inputs)) or [c for c in cells.columns if c not in reserved]
+    if not sources or reserved & set(sources):
+        raise InputError(f"{table}: give at least one input column that has no other role")
+
+    estimator: Any
+    if task == "classify" or (task is None and not cells.is_numeric(wanted[0])):
+        if len(wanted) > 1:
+            raise InputError("a classifier has one target; give --target once")
+        estimator, y = sp.SDCCClassifier, pd.Series(cells.categories(wanted[0]), name=wanted[0])
+    else:
+        estimator, y = sp.SDCCRegressor, cells.frame(wanted)
+        if task is None and y.nunique().max() == 2:
+            message = "the target has two values but is fitted as a number; see --task classify"
+            warnings.warn(message, SynapriorWarning, stacklevel=1)
+    fitted = estimator(random_state=seed, **settings).fit(
+        cells.frame(sources), y, cells.numbers(weight) if weight else None
+    )
+    sp.save(fitted, output)
+    common.emit(fitted.history_, "table")
+    if plot:
+        from synaprior.plot.canvas import panels
+
+        left, right = panels(2)
+        sp.plot.learning_curve(fitted, ax=left)
+        sp.plot.save(sp.plot.topology(fitted, ax=right), plot)
+
+
+@cascade.command()
+@click.argument("network", type=FILE)
+@click.argument("table", type=FILE)
+@click.option("--stage", type=int, help="Use the network as it was with this many hidden units.")
+@common.id_option
+@click.option("-o", "--output", type=FILE, help="Write the CSV here instead of printing it.")
+def predict(
+    network: Path, table: Path, stage: int | None, ids: tuple[str, ...], output: Path | None
+) -> None:
+    """Print a saved NETWORK's predictions for each row of TABLE, as CSV."""
+    import pandas as pd
+
+    from synaprior.io.archives import load_as
+    from synaprior.io.tables import read_table
+
+    fitted = load_as(network, "SDCCRegressor", "SDCCClassifier")
+    if not hasattr(fitted, "feature_names_in_"):
+        raise InputError(f"{network}: its inputs have no names; fit it on a DataFrame")
+    cells = read_table(table, [*fitted.feature_names_in_, *ids])
+    X = cells.frame(fitted.feature_names_in_)
+    parts = [
+        common.identifiers(cells, ids),
+        pd.DataFrame(fitted.predict(X, stage=stage), columns=list(fitted.target_names_)),
+    ]
+    if hasattr(fitted, "classes_"):
+        names = [f"P({label})" for label in fitted.classes_]
+        parts.append(pd.DataFrame(fitted.predict_proba(X, stage=stage), columns=names))
+    common.emit(pd.concat(parts, axis=1), "csv", output)

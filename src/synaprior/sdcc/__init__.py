@@ -1,0 +1,1 @@
+"""Sibling/descendant cascade-correlation: the network, two trainers and the estimators."""

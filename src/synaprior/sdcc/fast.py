@@ -1,0 +1,71 @@
+"""The default solver: the same growth with better optimisers, and a rule for when to stop."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from synaprior._checks import Array
+from synaprior.sdcc.candidates import recruit
+from synaprior.sdcc.growth import Growth, Settings
+from synaprior.sdcc.network import CascadeNetwork
+from synaprior.sdcc.readout import fit_linear, fit_softmax
+
+SCORE_THRESHOLD = {"softmax": 0.4, "linear": 1e-3}
+_PRICE_OF_A_WEIGHT = 4.0  # In deviance. A unit fitted to pure noise gains two or three per weight.
+_NEIGHBOUR_SAMPLE = 400
+_SMOOTH, _SHARP = 3.0, 30.0  # Priors on candidates' weights: at first, and once smooth ones fail.
+
+
+def train(growth: Growth, settings: Settings, tick: Callable[[], object]) -> CascadeNetwork:
+    """Grow while units pay for their weights, then go back to the last stage that did.
+
+    Some problems, such as two spirals, repay no single unit. If copying each row's nearest
+    neighbour still beats the network, there is structure left, and growth goes on.
+    """
+    start = growth.start
+    threshold = settings.score_threshold
+    threshold = SCORE_THRESHOLD[start.output] if threshold is None else threshold
+    weights = np.array(start.output_weights[-1])
+    cost, best_score = 0.0, np.inf
+    persisting = False
+    while True:
+        readout = fit_linear(growth) if start.output == "linear" else fit_softmax(growth, weights)
+        growth.epochs += readout.epochs
+        misses = growth.record(readout.weights)
+        if readout.deviance + cost < best_score:
+            best_score, best_stage, best_misses = readout.deviance + cost, growth.n_units, misses
+        won = np.abs(misses).max() < threshold
+        last = won or growth.n_units >= settings.max_units
+        stuck = settings.cessation and growth.n_units - best_stage > settings.cessation_patience
+        if stuck and not persisting:
+            persisting = _neighbours_do_better(growth, best_misses)
+            last |= not persisting
+        if last:
+            keep_all = not settings.cessation or (persisting and won)
+            return growth.network().at_stage(growth.n_units if keep_all else best_stage)
+
+        recruit(growth, settings, readout, _SHARP if persisting else _SMOOTH)
+        n_weights = len(growth.hidden_weights[-1]) + len(weights) - (start.output == "softmax")
+        spare_rows = max(growth.n_rows - len(growth.values) - n_weights, 1)
+        cost += _PRICE_OF_A_WEIGHT * n_weights * (1 + n_weights / spare_rows)
+        weights = np.pad(readout.weights, ((0, 0), (0, 1)))
+        tick()
+
+
+def _neighbours_do_better(growth: Growth, misses: Array) -> bool:
+    """Whether the nearest other row predicts a sample of rows clearly better than the network."""
+    inputs, targets = growth.values[1 : 1 + growth.start.n_inputs], growth.targets
+    lengths = (inputs**2).sum(axis=0)
+    rows = growth.rng().permutation(len(lengths))[:_NEIGHBOUR_SAMPLE]
+    nearest = np.empty_like(rows)
+    for k, row in enumerate(rows):
+        distances = lengths - 2 * inputs[:, row] @ inputs
+        distances[row] = np.inf
+        nearest[k] = distances.argmin()
+    theirs = ((targets[:, nearest] - targets[:, rows]) ** 2).sum(axis=0)
+    ours = (misses[:, rows] ** 2).sum(axis=0)
+    if growth.start.output == "softmax":
+        guesses = (misses + targets)[:, rows].argmax(axis=0)
+        theirs, ours = 1.0 * (theirs > 0), 1.0 * (guesses != targets[:, rows].argmax(axis=0))
+    lead = ours - theirs
+    return bool(lead.mean() > 2.5 * lead.std() / np.sqrt(len(lead)))

@@ -1,0 +1,119 @@
+"""What both trainers share: their settings, and a network under construction."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from synaprior import _limits
+from synaprior._checks import Array, check_choice, check_count, check_number
+from synaprior.errors import ComputationError
+from synaprior.sdcc.network import CascadeNetwork, sigmoid, squash
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The estimators' parameters, which ``SDCCRegressor`` explains."""
+
+    solver: str = "fast"
+    max_units: int = 40
+    n_candidates: int = 8
+    siblings: bool = True
+    descendant_discount: float = 0.8
+    score_threshold: float | None = None
+    cessation: bool = True
+    cessation_threshold: float = 0.01
+    cessation_patience: int = 2
+    max_epochs: int = 100
+    output_epsilon: float = 0.35
+    input_epsilon: float = 1.0
+    scale: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice("solver", self.solver, ("fast", "quickprop"))
+        check_count("max_units", self.max_units, 0, _limits.CASCADE_UNITS)
+        check_count("n_candidates", self.n_candidates, 1, _limits.CASCADE_UNITS)
+        check_count("cessation_patience", self.cessation_patience)
+        check_count("max_epochs", self.max_epochs, 1)
+        check_number("descendant_discount", self.descendant_discount, 0, 1, positive=True)
+        check_number("score_threshold", self.score_threshold or 0)
+        check_number("cessation_threshold", self.cessation_threshold)
+        check_number("output_epsilon", self.output_epsilon, positive=True)
+        check_number("input_epsilon", self.input_epsilon, positive=True)
+
+
+class Growth:
+    """A network being trained, with each unit's value cached for every training row.
+
+    ``targets`` has a row per output, in the network's own scaled units, and ``counts`` says
+    how many times each training row counts.
+    """
+
+    def __init__(
+        self, start: CascadeNetwork, inputs: Array, targets: Array, counts: Array, seed: int
+    ) -> None:
+        self.start, self.counts, self.seed = start, counts, seed
+        self.n_rows = float(counts.sum())
+        self.targets = np.ascontiguousarray(
+            ((targets - start.output_centres) / start.output_scales).T
+        )
+        self.values = start.activations(inputs)
+        self.hidden_weights = list(start.hidden_weights)
+        self.layers = start.layers.tolist()
+        self.epochs = int(start.epochs[-1])
+        # The last stage is trained again, since the data may be new.
+        self.stages = list(zip(start.output_weights, start.errors, start.epochs, strict=True))[:-1]
+
+    @property
+    def n_units(self) -> int:
+        return len(self.layers)
+
+    def rng(self) -> np.random.Generator:
+        """A stream for this stage alone, so pausing the growth does not change its candidates."""
+        return np.random.default_rng([self.seed, self.n_units])
+
+    def pool(self, settings: Settings) -> tuple[Array, Array, Array]:
+        """For each candidate: whether it is a sibling, how many units it reads, and its discount.
+
+        A sibling does not read the top layer, which is always the newest units.
+        """
+        is_sibling = (
+            np.arange(settings.n_candidates) < settings.siblings * settings.n_candidates // 2
+        )
+        top_layer = self.layers.count(max(self.layers, default=0))
+        discount = settings.descendant_discount if settings.siblings else 1.0
+        fan_in = len(self.values) - top_layer * is_sibling
+        return is_sibling, fan_in, np.where(is_sibling, 1.0, discount)
+
+    def install(self, weights: Array, is_sibling: bool) -> None:
+        depth = max(self.layers, default=0)
+        self.layers.append(max(depth, 1) if is_sibling else depth + 1)
+        self.hidden_weights.append(weights)
+        self.values = np.vstack([self.values, sigmoid(weights @ self.values[: len(weights)])])
+
+    def record(self, output_weights: Array) -> Array:
+        """Close a stage, and return its outputs less their targets."""
+        misses = squash(output_weights @ self.values, self.start.output) - self.targets
+        squared = np.mean((misses**2 @ self.counts) * self.start.output_scales**2)
+        if not np.isfinite(squared):
+            raise ComputationError(
+                "training diverged; use scale=True, a smaller output_epsilon, or solver='fast'"
+            )
+        self.stages.append((output_weights.copy(), np.sqrt(squared / self.n_rows), self.epochs))
+        return misses
+
+    def network(self) -> CascadeNetwork:
+        width = len(self.values)
+        hidden = np.zeros((self.n_units, width))
+        for row, weights in zip(hidden, self.hidden_weights, strict=True):
+            row[: len(weights)] = weights
+        outputs = np.zeros((self.n_units + 1, len(self.targets), width))
+        for stage, (weights, _, _) in zip(outputs, self.stages, strict=True):
+            stage[:, : weights.shape[1]] = weights
+        return replace(
+            self.start,
+            hidden_weights=hidden,
+            layers=np.array(self.layers),
+            output_weights=outputs,
+            errors=np.array([error for _, error, _ in self.stages]),
+            epochs=np.array([epochs for _, _, epochs in self.stages]),
+        )

@@ -1,0 +1,209 @@
+"""The published algorithm: Fahlman and Lebiere's, with Baluja and Fahlman's siblings.
+
+The constants are the defaults of Shultz's laboratory.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from synaprior._checks import Array
+from synaprior._jit import kernel, summing_kernel
+from synaprior._logistic import logistic
+from synaprior.sdcc.growth import Growth, Settings
+from synaprior.sdcc.network import CascadeNetwork
+
+MU = 2.0
+OUTPUT_DECAY = 1e-4
+PATIENCE = 8
+OUTPUT_CHANGE = 0.01
+INPUT_CHANGE = 0.03
+DERIVATIVE_OFFSET = 0.1
+SCORE_THRESHOLD = {"sigmoid": 0.4, "linear": 0.05}
+
+
+def train(growth: Growth, settings: Settings, tick: Callable[[], object]) -> CascadeNetwork:
+    """Alternate output and input phases until victory, cessation or ``max_units``."""
+    start = growth.start
+    threshold = settings.score_threshold
+    threshold = SCORE_THRESHOLD[start.output] if threshold is None else threshold
+    # Quickprop's three numbers for each output weight: its value, last step and last slope.
+    outputs = np.zeros((3, *start.output_weights[-1].shape))
+    outputs[0] = start.output_weights[-1]
+    if start.epochs[-1] == 0:
+        outputs[0] = np.random.default_rng(growth.seed).uniform(-1, 1, outputs[0].shape)
+    errors = np.empty_like(growth.targets)
+    previous_error, fruitless = np.nan, 0
+    while True:
+        won, epochs, error = _output_phase(
+            growth.values,
+            growth.targets,
+            growth.counts,
+            start.output == "sigmoid",
+            float(threshold),
+            settings.output_epsilon / growth.n_rows,
+            int(settings.max_epochs),
+            outputs,
+            errors,
+        )
+        growth.epochs += epochs
+        growth.record(outputs[0])
+        no_change = abs(error - previous_error) <= settings.cessation_threshold * previous_error
+        previous_error, fruitless = error, fruitless + 1 if no_change else 0
+        ceased = settings.cessation and fruitless > settings.cessation_patience
+        if won or ceased or error == 0 or growth.n_units >= settings.max_units:
+            return growth.network()
+
+        rng = growth.rng()
+        covariances = _recruit(growth, settings, errors, rng)
+        outputs = np.pad(outputs, ((0, 0), (0, 0), (0, 1)))
+        outputs[0, :, -1] = -np.copysign(rng.uniform(0, 1, len(covariances)), covariances)
+        tick()
+
+
+def _recruit(growth: Growth, settings: Settings, errors: Array, rng: np.random.Generator) -> Array:
+    """Train a pool, install the winner, and return its covariance with each output's error."""
+    is_sibling, fan_in, discount = growth.pool(settings)
+    pool = np.zeros((3, len(fan_in), len(growth.values)))
+    pool[0] = rng.uniform(-1, 1, pool[0].shape)
+    centred = errors - (errors @ growth.counts / growth.n_rows)[:, None]
+    scaled = centred * growth.counts / (errors**2 @ growth.counts).sum()
+    covariances = np.zeros((len(fan_in), len(errors)))
+    epsilon = settings.input_epsilon / (growth.n_rows * len(growth.values))
+    winner, epochs = _input_phase(
+        growth.values,
+        scaled,
+        fan_in,
+        discount,
+        epsilon,
+        int(settings.max_epochs),
+        pool,
+        covariances,
+    )
+    growth.epochs += epochs
+    growth.install(pool[0, winner, : fan_in[winner]], is_sibling[winner])
+    return covariances[winner]
+
+
+@kernel
+def _output_phase(
+    values: Array,
+    targets: Array,
+    counts: Array,
+    sigmoid_outputs: bool,
+    threshold: float,
+    epsilon: float,
+    max_epochs: int,
+    outputs: Array,
+    errors: Array,
+) -> tuple[bool, int, float]:
+    """Train the output weights. ``errors`` is left as it was before the last update."""
+    n_outputs, n_rows = targets.shape
+    slopes, scratch = np.empty((n_outputs, len(values))), np.empty(n_rows)
+    reference, deadline = 0.0, PATIENCE
+    for epoch in range(max_epochs):
+        squared, misses = 0.0, 0
+        for o in range(n_outputs):
+            _net_input(outputs[0, o], values, len(values), scratch)
+            if sigmoid_outputs:
+                _sigmoid(scratch)
+            for n in range(n_rows):
+                miss = scratch[n] - targets[o, n]
+                derivative = 0.25 - scratch[n] ** 2 + DERIVATIVE_OFFSET if sigmoid_outputs else 1.0
+                squared += counts[n] * miss**2
+                misses += not abs(miss) < threshold
+                errors[o, n] = miss * derivative
+                scratch[n] = counts[n] * errors[o, n]
+            for i in range(len(values)):
+                slopes[o, i] = _dot(scratch, values[i]) + OUTPUT_DECAY * outputs[0, o, i]
+        if misses == 0:
+            return True, epoch, squared
+        for o in range(n_outputs):
+            for i in range(len(values)):
+                quickprop(outputs, o, i, slopes[o, i], epsilon)
+        if epoch == 0:
+            reference = squared
+        elif abs(squared - reference) > OUTPUT_CHANGE * reference:
+            reference, deadline = squared, epoch + PATIENCE
+        elif epoch >= deadline:
+            break
+    return False, epoch + 1, squared
+
+
+@kernel
+def _input_phase(
+    values: Array,
+    errors: Array,
+    fan_in: Array,
+    discount: Array,
+    epsilon: float,
+    max_epochs: int,
+    pool: Array,
+    covariances: Array,
+) -> tuple[int, int]:
+    """Train each candidate to covary with the errors, which come centred and scaled."""
+    activity, direction = np.empty(values.shape[1]), np.empty(values.shape[1])
+    signs = np.empty(len(errors))
+    reference, deadline = 0.0, max_epochs
+    for epoch in range(max_epochs + 1):  # Epoch 0 is the priming pass, which only finds signs.
+        winner, best = 0, -1.0
+        for c in range(len(fan_in)):
+            _net_input(pool[0, c], values, fan_in[c], activity)
+            _sigmoid(activity)
+            score = 0.0
+            for o in range(len(errors)):
+                signs[o] = -1.0 if covariances[c, o] < 0 else 1.0  # From the epoch before.
+                covariances[c, o] = _dot(activity, errors[o])
+                score += discount[c] * abs(covariances[c, o])
+            if score > best:
+                winner, best = c, score
+            if epoch > 0:
+                _net_input(signs, errors, len(errors), direction)
+                for n in range(len(activity)):
+                    direction[n] *= 0.25 - activity[n] ** 2
+                for i in range(fan_in[c]):
+                    quickprop(pool, c, i, -_dot(direction, values[i]), epsilon)
+        if epoch <= 1:
+            reference = best
+        elif abs(best - reference) > INPUT_CHANGE * reference:
+            reference, deadline = best, epoch + PATIENCE
+        elif epoch >= deadline:
+            break
+    return winner, epoch + 1
+
+
+@kernel
+def quickprop(state: Array, unit: int, source: int, slope: float, epsilon: float) -> None:
+    """Move one weight to the bottom of the parabola through its last two slopes."""
+    last_step, last_slope = state[1, unit, source], state[2, unit, source]
+    step = -epsilon * slope if last_step == 0 or slope * last_step < 0 else 0.0
+    if last_step != 0:
+        eased = np.sign(last_step) * (slope - MU / (1 + MU) * last_slope) > 0
+        step += last_step * slope / (last_slope - slope) if eased else MU * last_step
+    state[0, unit, source] += step
+    state[1, unit, source], state[2, unit, source] = step, slope
+
+
+@kernel
+def _net_input(weights: Array, values: Array, fan_in: int, out: Array) -> None:
+    out[:] = 0.0
+    for i in range(fan_in):
+        weight, source = weights[i], values[i]
+        for n in range(len(out)):
+            out[n] += weight * source[n]
+
+
+@kernel
+def _sigmoid(net: Array) -> None:
+    for n in range(len(net)):
+        z = net[n]
+        value = logistic(z if abs(z) <= 15 else 0.0) - 0.5
+        net[n] = value if abs(z) <= 15 else np.copysign(0.5, z)
+
+
+@summing_kernel
+def _dot(left: Array, right: Array) -> float:
+    total = 0.0
+    for n in range(len(left)):
+        total += left[n] * right[n]
+    return total
