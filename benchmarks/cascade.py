@@ -119,9 +119,7 @@ def scaling():
             costs.append((seconds, tracemalloc.get_traced_memory()[1] / 1e6))
             tracemalloc.stop()
         time, memory = np.divide(costs[1], costs[0])
-        print(
-            f"{solver}: 100,000 rows {seconds:.1f} s; {time:.1f}x time, {memory:.1f}x memory of 10,000"
-        )
+        print(f"{solver}: 10x the rows, {time:.1f}x time ({seconds:.1f} s), {memory:.1f}x memory")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -179,3 +181,9 @@ class TestFaultsReportedInOtherSoftware:
         density = np.exp(-2 * (x - [-8, -4, 0, 4, 8]) ** 2).sum(axis=1)
         net = sp.SDCCRegressor(solver, cessation=solver == "fast", random_state=0).fit(x, density)
         assert net.score(x, density) > {"fast": 0.999, "quickprop": 0.8}[solver]
+
+
+@pytest.mark.parametrize("bits", [2, 3, 5])
+def test_parity_is_learned_though_no_unit_repays_itself(bits):
+    X = np.array(list(itertools.product([0, 1], repeat=bits)))
+    assert sp.SDCCClassifier(random_state=0).fit(X, X.sum(1) % 2).score(X, X.sum(1) % 2) == 1

@@ -50,7 +50,7 @@ def topology(fitted: Any, *, ax: Axes | None = None) -> Axes:
     )
     ax = axes(ax, xticks=[], xlim=(0, 1), ylim=(-0.4, top + 0.4))
     ax.add_collection(links)
-    ax.scatter(*places.T, s=170, color="white", edgecolors="0.2", zorder=3)
+    ax.scatter(places[:, 0], places[:, 1], s=170, color="white", edgecolors="0.2", zorder=3)
     for age, place in enumerate(places[network.n_inputs : -n_outputs], 1):
         ax.text(place[0], place[1], str(age), ha="center", va="center", fontsize=7, zorder=4)
     ax.set_yticks(range(top + 1), ["inputs", *(f"layer {k}" for k in range(1, top)), "outputs"])

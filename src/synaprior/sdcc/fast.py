@@ -37,7 +37,7 @@ def train(growth: Growth, settings: Settings, tick: Callable[[], object]) -> Cas
         won = np.abs(misses).max() < threshold
         last = won or growth.n_units >= settings.max_units
         stuck = settings.cessation and growth.n_units - best_stage > settings.cessation_patience
-        if stuck and not persisting:
+        if (stuck or won) and not persisting:
             persisting = _neighbours_do_better(growth, best_misses)
             last |= not persisting
         if last:
@@ -47,9 +47,18 @@ def train(growth: Growth, settings: Settings, tick: Callable[[], object]) -> Cas
         recruit(growth, settings, readout, _SHARP if persisting else _SMOOTH)
         n_weights = len(growth.hidden_weights[-1]) + len(weights) - (start.output == "softmax")
         spare_rows = max(growth.n_rows - len(growth.values) - n_weights, 1)
-        cost += _PRICE_OF_A_WEIGHT * n_weights * (1 + n_weights / spare_rows)
+        price = _PRICE_OF_A_WEIGHT * (1 + n_weights / spare_rows) * _unevenness(growth, misses)
+        cost += price * n_weights
         weights = np.pad(readout.weights, ((0, 0), (0, 1)))
         tick()
+
+
+def _unevenness(growth: Growth, misses: Array) -> float:
+    """Kurtosis over a normal's, from 1 to 4. Where noise is uneven, fitting it gains more."""
+    if growth.start.output != "linear":
+        return 1.0
+    second, fourth = (np.mean(misses**k @ growth.counts) / growth.n_rows for k in (2, 4))
+    return float(np.clip(fourth / max(3 * second**2, 1e-300), 1, 4))
 
 
 def _neighbours_do_better(growth: Growth, misses: Array) -> bool:
@@ -60,12 +69,16 @@ def _neighbours_do_better(growth: Growth, misses: Array) -> bool:
     nearest = np.empty_like(rows)
     for k, row in enumerate(rows):
         distances = lengths - 2 * inputs[:, row] @ inputs
-        distances[row] = np.inf
+        distances[distances <= distances[row]] = np.inf  # The row itself, under any label.
         nearest[k] = distances.argmin()
     theirs = ((targets[:, nearest] - targets[:, rows]) ** 2).sum(axis=0)
     ours = (misses[:, rows] ** 2).sum(axis=0)
     if growth.start.output == "softmax":
         guesses = (misses + targets)[:, rows].argmax(axis=0)
         theirs, ours = 1.0 * (theirs > 0), 1.0 * (guesses != targets[:, rows].argmax(axis=0))
+        if len(targets) == 2 and theirs.mean() > 0.5:  # As in parity, the opposite predicts.
+            theirs = 1 - theirs
+        if not theirs.any():
+            return bool(ours.any())
     lead = ours - theirs
     return bool(lead.mean() > 2.5 * lead.std() / np.sqrt(len(lead)))

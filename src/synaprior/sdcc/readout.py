@@ -26,7 +26,7 @@ class Readout(NamedTuple):
 
 
 def fit_linear(growth: Growth) -> Readout:
-    """Ridge regression whose penalty falls with the noise, so a clean function is fitted closely."""
+    """Ridge regression whose penalty falls with the noise, so clean functions fit closely."""
     values, targets, counts = growth.values, growth.targets, growth.counts
     weighted = values * counts
     gram, moments = weighted @ values.T, weighted @ targets.T
@@ -42,10 +42,13 @@ def fit_linear(growth: Growth) -> Readout:
         precisions = _reestimated(growth, weights, used)
     weights += (inverse @ (weighted @ (targets - weights @ values).T - (weights * ridge).T)).T
     residuals = (targets - weights @ values) * np.sqrt(counts)
-    squared = (residuals**2).sum() + (weights**2 @ ridge).sum()
     size = growth.n_rows * len(targets)
-    noise = max(squared / size, 1e-30)
-    return Readout(weights, size * np.log(noise), noise, counts, residuals, ridge, 1)
+    noise = max(((residuals**2).sum() + (weights**2 @ ridge).sum()) / size, 1e-30)
+    # Judge by leave-one-out residuals, or a unit would be rewarded for memorising one outlier.
+    leverage = ((inverse @ values) * values).sum(axis=0) * np.minimum(counts, 1)
+    left_out = ((residuals / np.maximum(1 - leverage, 1e-3)) ** 2).sum() / size
+    deviance = size * np.log(max(left_out, noise))
+    return Readout(weights, deviance, noise, counts, residuals, ridge, 1)
 
 
 def fit_softmax(growth: Growth, weights: Array) -> Readout:
@@ -69,7 +72,7 @@ def fit_softmax(growth: Growth, weights: Array) -> Readout:
             step /= 2
         gain = deviance - trial[0]
         weights, (deviance, p) = weights + step, trial
-    row_weights = counts * np.maximum(_curvature(p), _LEAST_CURVATURE)
+    row_weights = np.maximum(counts * _curvature(p), _LEAST_CURVATURE * np.minimum(counts, 1))
     residuals = (targets - p) * counts / np.sqrt(row_weights)
     return Readout(weights, deviance, 1.0, row_weights, residuals, ridge, epochs)
 
