@@ -17,6 +17,10 @@ from .io.archives import load as load
 from .io.archives import save as save
 from .io.equations import parse_equations as parse_equations
 from .io.models import read_model as read_model
+from .observer.events import learn_observer_from_events as learn_observer_from_events
+from .observer.learning import learn_continuous_observer as learn_continuous_observer
+from .observer.learning import learn_observer as learn_observer
+from .observer.system import Observer as Observer
 from .sdcc.estimators import SDCCClassifier as SDCCClassifier
 from .sdcc.estimators import SDCCRegressor as SDCCRegressor
 

@@ -1,6 +1,6 @@
 from helpers import cli
 
-from synaprior.papers import barber_clark
+from synaprior.papers import barber_clark, kharratzadeh_shultz
 
 
 def test_barber_and_clark_reproduce(tmp_path):
@@ -17,3 +17,12 @@ def test_check_fails_when_a_claim_fails(tmp_path, monkeypatch):
 def test_the_cue_example_gives_the_precision_weighted_mean():
     position = (4 / 5 + 12 / 16) / (1 / 100 + 1 / 5 + 1 / 16)
     assert f"{position:.4f}   {position:.4f}" in cli("example", "cues").stdout
+
+
+def test_kharratzadeh_and_shultz_reproduce_on_a_few_networks(tmp_path, monkeypatch):
+    monkeypatch.setattr(kharratzadeh_shultz, "SEEDS", range(5))
+    text = cli(
+        "reproduce", "ks-fig4", "ks-fig5", "ks-fig6", "ks-fig7", "--check", "-o", tmp_path
+    ).stdout
+    assert "does not replicate" in text
+    assert len(list(tmp_path.glob("*.png"))) == 4

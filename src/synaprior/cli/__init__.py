@@ -9,6 +9,7 @@ import click
 import synaprior
 from synaprior.cli.cascade import cascade
 from synaprior.cli.circuit import circuit
+from synaprior.cli.observer import observer
 from synaprior.cli.showcase import example, reproduce
 from synaprior.errors import InputError, SynapriorError, SynapriorWarning
 
@@ -37,7 +38,7 @@ def commands() -> None:
     """
 
 
-for command in (circuit, cascade, example, reproduce):
+for command in (circuit, cascade, observer, example, reproduce):
     commands.add_command(command)
 
 

@@ -26,18 +26,26 @@ from synaprior.examples import EXAMPLES
 def reproduce(ids: tuple[str, ...], check: bool, output: Path) -> None:
     """Rerun the papers' figures and claims.
 
-    IDs: bc-fig2, bc-table1, bc-examples. The default is all of them.
+    IDs: bc-fig2, bc-table1, bc-examples, ks-fig4, ks-fig5, ks-fig6, ks-fig7.
+    The default is all of them.
     """
+    import pandas as pd
+
     from synaprior import papers
 
-    failed = []
-    for key, finding in papers.reproduce(ids, output).items():
+    findings, failed = papers.reproduce(ids, output), []
+    for key, finding in findings.items():
         click.echo(f"[{key}] {finding.title}")
-        emit(finding.table, "table")
+        if not key.startswith("ks-"):
+            emit(finding.table, "table")
         for claim, held in finding.checks.items():
             click.echo(f"  {'holds' if held else 'FAILS'}: {claim}")
             failed += [] if held else [f"{key}: {claim}"]
         click.echo(textwrap.fill(finding.note, 96) + "\n")
+    if tables := [finding.table for key, finding in findings.items() if key.startswith("ks-")]:
+        click.echo("Kharratzadeh and Shultz over 50 networks. The printed text has lost its zeros.")
+        emit(pd.concat(tables), "table")
+        emit(pd.concat(tables), output=output / "ks-summary.csv")
     click.echo(f"Figures and tables are in {output}", err=True)
     if check and failed:
         raise ComputationError("these claims failed: " + "; ".join(failed))

@@ -3,4 +3,7 @@
 # Each name maps to its module and a line about it.
 EXAMPLES = {
     "cues": ("cues", "A circuit pools sight, sound and touch into one position."),
+    "cab": ("textbook", "The cab problem, as an observer forgets the base rate."),
+    "mammography": ("textbook", "The same for the mammography problem."),
+    "casscells": ("textbook", "The same for the Casscells problem."),
 }

@@ -27,6 +27,15 @@ _CLASSES = {
     "CascadeNetwork": "sdcc.network",
     "SDCCRegressor": "sdcc.estimators",
     "SDCCClassifier": "sdcc.estimators",
+    "Observer": "observer.system",
+    "Column": "observer.observations",
+    "PlainModule": "observer.modules",
+    "CurveModule": "observer.modules",
+    "CategoryModule": "observer.modules",
+    "ColumnsModule": "observer.modules",
+    "FrequencyModule": "observer.matching",
+    "EventModule": "observer.matching",
+    "Receptors": "observer.matching",
 }
 
 

@@ -85,6 +85,11 @@ class Table:
                 raise self.fault(name, row, f"is blank ('{cell}'); fill it in or remove the row")
         return values
 
+    def require_header(self, name: str, categories: Iterable[object]) -> None:
+        """Refuse a column whose name is really its first value."""
+        if read_numbers([name], self.semicolons) or loosely(name) in map(loosely, categories):
+            raise InputError(f"{self.source}: '{name}' is a value, not a name; add a header line")
+
     def is_numeric(self, name: str) -> bool:
         """Whether most filled cells are numbers, so that a stray word is a slip, not a category."""
         votes = [

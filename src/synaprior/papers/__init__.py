@@ -12,6 +12,10 @@ RESULTS = {
     "bc-fig2": ("barber_clark", "tuning_curves"),
     "bc-table1": ("barber_clark", "table_1"),
     "bc-examples": ("barber_clark", "small_examples"),
+    "ks-fig4": ("kharratzadeh_shultz", "figure_4"),
+    "ks-fig5": ("kharratzadeh_shultz", "figure_5"),
+    "ks-fig6": ("kharratzadeh_shultz", "figure_6"),
+    "ks-fig7": ("kharratzadeh_shultz", "figure_7"),
 }
 
 

@@ -50,7 +50,9 @@ def recruit(growth: Growth, settings: Settings, readout: Readout, sharpness: flo
     anchors = np.searchsorted(badness, rng.random(len(fan_in)) * badness[-1])
     pool = []
     for width, anchor in zip(fan_in, anchors, strict=True):
-        weights = rng.standard_normal(width) / spread[:width] * rng.uniform(1, 4) / np.sqrt(width)
+        # What later units have left to fit is ever finer, so they may start steeper.
+        steepness = rng.uniform(1, max(4, growth.n_units)) / np.sqrt(width)
+        weights = steepness * rng.standard_normal(width) / spread[:width]
         weights[0] = -weights[1:] @ values[1:width, anchor]
         pool.append(weights)
 

@@ -37,7 +37,7 @@ def train(growth: Growth, settings: Settings, tick: Callable[[], object]) -> Cas
         won = np.abs(misses).max() < threshold
         last = won or growth.n_units >= settings.max_units
         stuck = settings.cessation and growth.n_units - best_stage > settings.cessation_patience
-        if (stuck or won) and not persisting:
+        if (stuck or won) and growth.n_units > best_stage and not persisting:
             persisting = _neighbours_do_better(growth, best_misses)
             last |= not persisting
         if last:

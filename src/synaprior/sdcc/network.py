@@ -109,6 +109,31 @@ class CascadeNetwork:
             epochs=self.epochs[: stage + 1],
         )
 
+    def decayed(self, retention: float, *, hidden: bool = False) -> "CascadeNetwork":
+        """Multiply the output weights, and if ``hidden`` all the others, by ``retention``.
+
+        Scaling is first folded into the weights, so that no part of the answer escapes decay.
+        """
+
+        def on_raw_inputs(weights: Array) -> Array:
+            raw, inputs = np.array(weights), slice(1, 1 + self.n_inputs)
+            raw[..., inputs] /= self.input_scales
+            raw[..., 0] -= raw[..., inputs] @ self.input_centres
+            return raw
+
+        outputs, centres = on_raw_inputs(self.output_weights), self.output_centres
+        if self.output == "linear":
+            outputs[..., 0] += centres / self.output_scales
+            centres = 0 * centres
+        return replace(
+            self,
+            input_centres=np.zeros(self.n_inputs),
+            input_scales=np.ones(self.n_inputs),
+            output_centres=centres,
+            hidden_weights=on_raw_inputs(self.hidden_weights) * (retention if hidden else 1),
+            output_weights=outputs * retention,
+        )
+
     def __repr__(self) -> str:
         return f"CascadeNetwork({self.n_units} hidden units in {self.n_layers} layers)"
 

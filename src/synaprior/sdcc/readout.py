@@ -8,7 +8,8 @@ from scipy.special import log_softmax
 from synaprior._checks import Array
 from synaprior.sdcc.growth import Growth
 
-_LEAST_RIDGE = 1e-8  # Per row. With none, near-copies of a unit get huge opposing weights.
+_LEAST_RIDGE = 1e-8  # Per distinct row.
+_ROUNDING = 1e-12
 _HIDDEN_WEIGHT_SD = 10.0
 _LEAST_CURVATURE = 0.01
 
@@ -33,7 +34,7 @@ def fit_linear(growth: Growth) -> Readout:
     total = float((targets**2 @ counts).sum())
     precisions, noise = _prior_precisions(growth, 1.0), 1.0
     for _ in range(6):
-        ridge = np.maximum(noise * precisions, _LEAST_RIDGE * growth.n_rows * (precisions > 0))
+        ridge = np.maximum(noise * precisions, _least_ridge(growth) * (precisions > 0))
         inverse = np.linalg.inv(gram + np.diag(ridge))
         weights = (inverse @ moments).T
         squared = max(total - (weights * (moments.T + weights * ridge)).sum(), 0)
@@ -78,7 +79,12 @@ def fit_softmax(growth: Growth, weights: Array) -> Readout:
 
 
 def ridge_for_new_unit(growth: Growth, noise: float) -> float:
-    return max(noise / _HIDDEN_WEIGHT_SD**2, _LEAST_RIDGE * growth.n_rows)
+    return max(noise / _HIDDEN_WEIGHT_SD**2, _least_ridge(growth))
+
+
+def _least_ridge(growth: Growth) -> float:
+    """With no ridge at all, near-copies of a unit get huge opposing weights."""
+    return max(_LEAST_RIDGE * len(growth.counts), _ROUNDING * growth.n_rows)
 
 
 def _curvature(p: Array) -> Array:

@@ -1,0 +1,121 @@
+"""Learning an observer from a table of events."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from synaprior import _limits
+from synaprior._checks import Seed, numeric
+from synaprior._names import NameIndex
+from synaprior._progress import progress
+from synaprior.errors import InputError, SynapriorWarning
+from synaprior.observer.matching import FrequencyModule, match_density, match_frequencies, overview
+from synaprior.observer.observations import Column, encode
+from synaprior.observer.system import Observer
+from synaprior.observer.teaching import bayes_module
+
+_MARGIN = 0.1  # The support reaches this share of the events' range beyond them.
+_FEW_EVENTS = 10
+
+
+def learn_observer_from_events(
+    table: pd.DataFrame,
+    hypothesis: str,
+    observation: str | Sequence[str],
+    *,
+    start: Observer | None = None,
+    rng: Seed = None,
+) -> Observer:
+    """Learn the prior and the likelihoods from events, a row each, by probability matching.
+
+    ``observation`` names one column or several. Text, boolean and categorical columns are
+    categories. With ``start``, an earlier observer keeps its units and goes on learning, so it
+    comes to match the frequencies in this table.
+    """
+    if not isinstance(table, pd.DataFrame) or table.empty:
+        raise InputError("there are no events; give a DataFrame with a row for each")
+    names = [observation] if isinstance(observation, str) else list(observation)
+    positions = NameIndex(table.columns, "the table").find_each([hypothesis, *names])
+    labels, *parts = (table.iloc[:, position] for position in positions)
+    if not parts:
+        raise InputError("name at least one observation column")
+    columns = tuple(_column(part) for part in parts)
+    hypotheses = _categories(labels)
+    earlier: Any = [None] * (len(hypotheses) + 1)
+    if start is not None:
+        if not isinstance(start.prior_module, FrequencyModule) or len(start.columns) != len(parts):
+            raise InputError("start must be an observer learned from events with the same columns")
+        hypotheses, earlier = start.hypotheses, [start.prior_module, *start.likelihood_modules]
+        columns = tuple(
+            replace(old, low=min(old.low, new.low), high=max(old.high, new.high))
+            for old, new in zip(start.columns, columns, strict=True)
+        )
+    which = Column(hypothesis, categories=hypotheses).encode(labels).astype(int)
+    events = encode(columns, pd.concat(parts, axis=1))[0]
+    counts = np.bincount(which, minlength=len(hypotheses))
+    _check_counts(hypotheses, counts, resuming=start is not None)
+
+    seeds = np.random.default_rng(rng).integers(2**31, size=len(hypotheses) + 2).tolist()
+    everything = overview(events)
+    groups = np.split(events[np.argsort(which, kind="stable")], np.cumsum(counts)[:-1])
+    likelihoods = tuple(
+        match_density(own, everything, columns, seeds[k], earlier[k + 1])
+        if len(own)
+        else earlier[k + 1]
+        for k, own in enumerate(progress("learning likelihoods", groups))
+    )
+    prior = match_frequencies(counts, seeds[-2], earlier[0])
+    return Observer(
+        hypotheses, columns, "log", prior, likelihoods, bayes_module("log", "fast", seeds[-1])
+    )
+
+
+def _column(cells: pd.Series) -> Column:
+    is_text = cells.dtype.kind in "bOSU"
+    if is_text and not isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.kind != "b":
+        # Mostly numbers with a stray word is a slip, which ``numeric`` will point to.
+        is_text = pd.to_numeric(cells, errors="coerce").notna().mean() <= 0.5
+    if is_text:
+        return Column(str(cells.name), categories=_categories(cells))
+    values = numeric(cells.to_frame(), blanks=False)
+    low, high = float(values.min()), float(values.max())
+    if low == high:
+        raise InputError(f"column '{cells.name}' is always {low:g}, which tells nothing; drop it")
+    margin = _MARGIN * (high - low)
+    return Column(str(cells.name), low - margin, high + margin, declared=False)
+
+
+def _categories(cells: pd.Series) -> tuple[Any, ...]:
+    for row in np.flatnonzero(cells.isna()):
+        raise InputError(
+            f"column '{cells.name}', row {row + 1} is blank; fill it in or drop the row"
+        )
+    categories = tuple(pd.Categorical(cells).categories.tolist())
+    if len(categories) > _limits.CASCADE_WIDTH:
+        raise InputError(
+            f"column '{cells.name}' has {len(categories):,} different values, past the limit of "
+            f"{_limits.CASCADE_WIDTH:,}; check that it is not an identifier or a measurement"
+        )
+    return categories
+
+
+def _check_counts(hypotheses: Sequence[Any], counts: Any, resuming: bool) -> None:
+    if len(hypotheses) < 2:
+        raise InputError(
+            f"every event is '{hypotheses[0]}'; give events of at least two hypotheses"
+        )
+    rarest, count = hypotheses[counts.argmin()], counts.min()
+    if count == 0 and not resuming:
+        raise InputError(
+            f"hypothesis '{rarest}' has no events, so its likelihood cannot be learned; "
+            "add events, or remove the category"
+        )
+    if count < _FEW_EVENTS:
+        message = (
+            f"hypothesis '{rarest}' has only {count} events, so what is learned of it is rough"
+        )
+        warnings.warn(message, SynapriorWarning, stacklevel=3)

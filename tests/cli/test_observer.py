@@ -1,0 +1,71 @@
+import io
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import cli
+
+DESCRIPTION = """
+[hypotheses.ill]
+prior = "10%"
+likelihood = { family = "normal", mean = 1, sd = 1 }
+[hypotheses.well]
+prior = 0.9
+likelihood = { family = "normal", mean = 0, sd = 1 }
+"""
+
+
+def table(*arguments):
+    return pd.read_csv(io.StringIO(cli("observer", *arguments, "--format", "csv").stdout))
+
+
+def test_train_infer_and_decay_from_a_description(tmp_path):
+    (tmp_path / "p.toml").write_text(DESCRIPTION)
+    (tmp_path / "seen.csv").write_text("day;reading\nMon;0,5\nTue;1,5\n")
+    saved = tmp_path / "o.npz"
+    cli("observer", "train", tmp_path / "p.toml", "-o", saved, "--plot", tmp_path / "l.png")
+    found = table(
+        "infer", saved, "--observations", tmp_path / "seen.csv", "--id", "day", "--sequential"
+    )
+    assert found["ill"].tolist() == pytest.approx([0.1, 1 / (1 + 9 / np.e)], abs=1e-3)
+    course = table("decay", saved, "--value", 0.5, "--rehearse", 3, "--plot", tmp_path / "d.png")
+    assert course["retention"][:5].tolist() == pytest.approx([1, 0.8, 0.64, 1, 0.8])
+    assert course["posterior ill"][1] == pytest.approx(1 / (1 + 9**0.8), abs=1e-3)
+
+
+def test_train_from_events(tmp_path):
+    rows = ["ill,yes"] * 80 + ["ill,no"] * 20 + ["well,yes"] * 80 + ["well,no"] * 320
+    (tmp_path / "e.csv").write_text("\n".join(["state,cough", *rows]))
+    roles = ["--hypothesis", "state", "--observation", "cough", "--plot", tmp_path / "l.png"]
+    cli("observer", "train", tmp_path / "e.csv", *roles, "-o", tmp_path / "o")
+    assert table("infer", tmp_path / "o", "--value", "yes")["ill"][0] == pytest.approx(
+        0.5, abs=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("0.9", "0.5", "sum to 0.6"),
+        ('"10%"', "10%", "line 3"),
+        ("sd = 1", "variance = 1", "takes the numbers mean, sd"),
+        ("sd = 1", "sd = -1", "check their signs"),
+        ('"normal"', '"nromal"', "did you mean 'normal'"),
+        ("prior = 0.9", "prio = 0.9", "hypotheses.well.prior"),
+    ],
+)
+def test_bad_descriptions_exit_2(tmp_path, old, new, message):
+    (tmp_path / "p.toml").write_text(DESCRIPTION.replace(old, new))
+    assert message in cli("observer", "infer", tmp_path / "p.toml", "--value", 0, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "bayes", "human"),
+    [("cab", 0.414, 0.80), ("mammography", 0.077, 0.75), ("casscells", 0.020, 0.95)],
+)
+def test_textbook_answers_slide_from_bayes_to_people(name, bayes, human):
+    answers = list(map(float, re.findall(r"^\d+ .* (\S+)$", cli("example", name).stdout, re.M)))
+    assert answers == sorted(answers)
+    assert answers[0] == bayes
+    assert answers[-1] >= human - 0.005
