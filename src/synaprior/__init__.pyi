@@ -17,6 +17,11 @@ from .io.archives import load as load
 from .io.archives import save as save
 from .io.equations import parse_equations as parse_equations
 from .io.models import read_model as read_model
+from .judgements.account import Account as Account
+from .judgements.comparison import compare_accounts as compare_accounts
+from .judgements.fitting import fit_judgements as fit_judgements
+from .judgements.recovery import recover_accounts as recover_accounts
+from .judgements.recovery import recover_parameters as recover_parameters
 from .observer.events import learn_observer_from_events as learn_observer_from_events
 from .observer.learning import learn_continuous_observer as learn_continuous_observer
 from .observer.learning import learn_observer as learn_observer

@@ -35,6 +35,8 @@ _CLASSES = {
     "ColumnsModule": "observer.modules",
     "FrequencyModule": "observer.matching",
     "EventModule": "observer.matching",
+    "JudgementFit": "judgements.fitting",
+    "JudgementModules": "judgements.neural",
     "Receptors": "observer.matching",
 }
 

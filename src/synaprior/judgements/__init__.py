@@ -1,0 +1,1 @@
+"""Fitting observers and their rivals to people's probability judgements."""

@@ -1,0 +1,112 @@
+"""The interface that every account of judgement shares, and its least-squares fit."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from synaprior._checks import Array
+from synaprior.errors import InputError
+from synaprior.judgements.trials import Trials
+
+_NUDGE = 1e-6
+_MOST_STEPS = 60
+_RESTARTS = (0.5, 0.15)  # Further starts, as shares of the first.
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    """A model of how people judge P(h1).
+
+    ``formula(trials, **parameters)`` returns a probability per trial. ``trials`` has the arrays
+    ``prior``, ``likelihood_h1``, ``likelihood_h2`` and ``delay``, and each parameter comes as an
+    array with a value per trial. ``parameters`` maps each name to ``(start, low, high)``.
+    """
+
+    name: str
+    formula: Callable[..., Any]
+    parameters: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, limits in self.parameters.items():
+            if np.shape(limits) != (3,) or not limits[1] <= limits[0] <= limits[2]:
+                raise InputError(f"parameter '{name}' is {limits}; give (start, low, high)")
+
+    def predict(self, trials: Trials, values: Array) -> Array:
+        """``values`` has a row per unit and a column per parameter."""
+        return self._unclipped(trials, values).clip(0, 1)
+
+    def fit(self, trials: Trials) -> tuple[Array, Array]:
+        """Each unit's least-squares values, and the number of parameters that it used."""
+        start, low, high = self._limits()
+        fits = [self._descend(trials, start)]
+        if len(start):
+            fits += [self._descend(trials, (start * share).clip(low, high)) for share in _RESTARTS]
+        errors = np.array([self._squared_error(trials, values) for values in fits])
+        best = (errors <= errors.min(axis=0) + 1e-9).argmax(axis=0)  # Ties keep the first start.
+        return np.array(fits)[best, np.arange(trials.n_units)], self.identified(trials)[1]
+
+    def identified(self, trials: Trials) -> tuple[Array, Array]:
+        """Which parameters each unit's trials pin down, and how many combinations of them."""
+        start, low, high = self._limits()
+        if not len(start):
+            return np.zeros((trials.n_units, 0), bool), np.zeros(trials.n_units)
+        # Look at an unremarkable point, where no parameter happens to switch another off.
+        typical = (0.9 * start + 0.013 * np.arange(1, len(start) + 1)).clip(low, high)
+        gram = trials.gram(self._slopes(trials, np.tile(typical, (trials.n_units, 1))))
+        sizes = np.sqrt(np.maximum(gram.diagonal(axis1=1, axis2=2), 1e-8))
+        strengths, directions = np.linalg.eigh(gram / sizes[:, :, None] / sizes[:, None, :])
+        unseen = strengths < 1e-7
+        return (directions**2 * unseen[:, None, :]).sum(axis=2) < 1e-6, (~unseen).sum(axis=1)
+
+    def describe(self, values: Array) -> dict[str, Array]:
+        """The values as they are reported."""
+        return dict(zip(self.parameters, values.T, strict=True))
+
+    def _descend(self, trials: Trials, start: Array) -> Array:
+        """Levenberg-Marquardt within the bounds, for all units at once."""
+        _, low, high = self._limits()
+        values = np.tile(start, (trials.n_units, 1))
+        error, damping = self._squared_error(trials, values), np.full(trials.n_units, 1e-3)
+        busy = np.full(trials.n_units, len(start) > 0) & (trials.counts > 0)
+        for _ in range(_MOST_STEPS):
+            if not busy.any():
+                break
+            own = trials.take(busy[trials.unit])
+            slopes = self._slopes(own, values)
+            descent = own.totals(slopes * (own.response - self._unclipped(own, values))[:, None])
+            free = ~((values <= low) & (descent < 0) | (values >= high) & (descent > 0))
+            gram = own.gram(slopes) * free[:, :, None] * free[:, None, :]
+            gram += damping[:, None, None] * (gram + 1e-3) * np.eye(len(start))
+            step = np.linalg.solve(gram, (descent * free)[..., None])[..., 0]
+            moved = (values + step).clip(low, high)
+            gain = error - self._squared_error(own, moved)
+            better = busy & (gain > 0)
+            values[better], error[better] = moved[better], (error - gain)[better]
+            damping = np.where(better, damping / 5, damping * 10).clip(1e-7, 1e6)
+            busy &= np.abs(gain) > 1e-7 * error + 1e-14
+        return values
+
+    def _slopes(self, trials: Trials, values: Array) -> Array:
+        base = self._unclipped(trials, values)
+        nudges = np.where(values + _NUDGE > self._limits()[2], -_NUDGE, _NUDGE)
+        moved = [self._unclipped(trials, values + nudges * one) for one in np.eye(values.shape[1])]
+        return (np.transpose(moved) - base[:, None]) / nudges[trials.unit]
+
+    def _squared_error(self, trials: Trials, values: Array) -> Array:
+        return trials.totals((self._unclipped(trials, values) - trials.response) ** 2)
+
+    def _unclipped(self, trials: Trials, values: Array) -> Array:
+        named = dict(zip(self.parameters, values[trials.unit].T, strict=True))
+        answers = np.broadcast_to(self.formula(trials, **named), trials.prior.shape)
+        for row in np.flatnonzero(~np.isfinite(answers)):
+            raise InputError(
+                f"account '{self.name}' gives {answers[row]} for prior {trials.prior[row]:g} and "
+                f"likelihoods {trials.likelihood_h1[row]:g} and {trials.likelihood_h2[row]:g}; "
+                "make its formula finite within the bounds"
+            )
+        return answers
+
+    def _limits(self) -> Array:
+        return np.array(list(self.parameters.values()), float).reshape(-1, 3).T

@@ -1,0 +1,235 @@
+"""Fitting one account to a table of judgements."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+
+from synaprior._checks import Array, Seed, check_choice, check_count, check_number
+from synaprior._names import listing
+from synaprior._parallel import parallel_map
+from synaprior.errors import InputError, SynapriorWarning
+from synaprior.judgements.account import Account
+from synaprior.judgements.neural import JudgementModules, decay_account, grow_modules, neural_account
+from synaprior.judgements.rivals import RIVALS
+from synaprior.judgements.trials import STIMULUS, Trials, standardised, units_of, usable
+
+ACCOUNTS = ("neural", "decay", *RIVALS)
+_LEAST_NOISE = 0.005  # Half a percentage point, so that a perfect fit has a finite likelihood.
+_FEW_TRIALS = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class JudgementFit:
+    """An account with values for each unit: each person, each condition, or everyone pooled.
+
+    ``table`` holds the rows that were fitted. Predictions are probabilities, even if the
+    answers were percentages.
+    """
+
+    account: str | Account
+    modules: JudgementModules | None
+    by: str
+    columns: dict[str, str]
+    table: pd.DataFrame
+    values: Array
+    n_parameters: Array
+    left_out: tuple[str, ...]
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """A row per unit. A parameter that the trials cannot identify is NaN."""
+        values = np.where(self._identified, self.values, np.nan)
+        counts, spare = self._trials.counts, self._trials.counts > self.n_parameters
+        misses = self._trials.totals((self._predicted - self._trials.response) ** 2)
+        summary = {
+            "noise_sd": np.where(spare, self._noise, np.nan),
+            "n_trials": counts,
+            "rmse": np.sqrt(misses / counts),
+            "log_likelihood": self._trials.totals(self._log_likelihoods),
+        }
+        return pd.DataFrame(self._model.describe(values) | summary, self._units[1])
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """The fitted rows, with Bayes' answer, the prediction and its log likelihood."""
+        bayes = RIVALS["bayes"].formula(self._trials)
+        return self.table.assign(bayes=bayes, predicted=self._predicted, log_likelihood=self._log_likelihoods)
+
+    @property
+    def bic(self) -> float:
+        """Summed over units, each of which also pays for its noise sd. Lower is better."""
+        penalty = (self.n_parameters + 1) @ np.log(self._trials.counts)
+        return float(penalty - 2 * self._log_likelihoods.sum())
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the parameters should know."""
+        notes, units = list(self.left_out), self._units[1]
+        for name, lost in zip(self._model.parameters, ~self._identified.T, strict=True):
+            if lost.any() and self._model.name != "neural":
+                who = "anyone" if lost.all() else listing(units[lost])
+                even = (self._trials.prior[lost[self._trials.unit]] == 0.5).all()
+                why = "every prior is 0.5" if even else "the trials do not separate it from the rest"
+                notes.append(f"{self._model.name}: '{name}' cannot be identified for {who}, as {why}")
+        if self._model.name == "neural" and not self._identified.all():
+            notes.append("neural: weights that a person's own trials cannot identify are blank")
+        if (few := self._trials.counts < _FEW_TRIALS).any():
+            notes.append(f"there are under {_FEW_TRIALS} trials for {listing(units[few])}")
+        return notes
+
+    def predict(self, rows: pd.DataFrame) -> pd.Series:
+        """P(h1) for new problems of the same people. No response column is needed."""
+        roles = (*STIMULUS, *self.table.columns.intersection([self.by, "delay"]))
+        mapping = {role: name for role, name in self.columns.items() if role in roles}
+        unneeded = [self.columns.get("response", "response")]
+        table = standardised(rows.drop(columns=unneeded, errors="ignore"), mapping, roles)
+        unit = np.zeros(len(table), int)
+        if self.by != "pooled":
+            unit = self._units[1].astype(str).get_indexer(table[self.by].astype(str))
+        for row in np.flatnonzero(unit < 0):
+            raise InputError(
+                f"row {row + 1}: {self.by} '{table[self.by].iloc[row]}' was not in the fit; "
+                "fit with by='pooled' to predict for newcomers"
+            )
+        trials = Trials.of(table, unit, len(self.values))
+        self._warn_of_guesses(table, unit)
+        return pd.Series(self._model.predict(trials, self.values), rows.index, name="predicted")
+
+    def simulate(self, *, noise: float | None = None, rng: Seed = None) -> pd.DataFrame:
+        """The fitted rows with new answers. The default noise is each unit's own sd."""
+        check_number("noise", noise or 0)
+        sd = self._noise[self._trials.unit] if noise is None else noise
+        return self.table.assign(response=noisy(self._predicted, sd, np.random.default_rng(rng)))
+
+    def bootstrap(
+        self, n: int = 200, *, level: float = 0.95, rng: Seed = None, n_jobs: int = 1
+    ) -> pd.DataFrame:
+        """Percentile intervals from resampling each unit's whole problems, a row per parameter."""
+        check_count("n", n, 2, 100_000)
+        check_number("level", level, 0, 1, positive=True)
+        keys = pd.MultiIndex.from_arrays([self._trials.unit, self.table["problem"]])
+        cluster = keys.factorize(sort=False)[0]
+        tasks = [(self._model, self._trials, cluster, own) for own in np.random.default_rng(rng).spawn(n)]
+        draws = np.array(parallel_map(_refit_resampled, tasks, n_jobs, "bootstrap"))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # About parameters that are all NaN.
+            low, high = np.nanquantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        index = pd.MultiIndex.from_product([self._units[1], self._model.parameters], names=[self.by, "parameter"])
+        ends = {"estimate": self.values, "low": low, "high": high}
+        table = pd.DataFrame({k: np.where(self._identified, v, np.nan).ravel() for k, v in ends.items()}, index)
+        return table.drop("rule", level="parameter", errors="ignore").reset_index()
+
+    def __repr__(self) -> str:
+        return f"JudgementFit({self._model.name!r}, {len(self.values)} units by {self.by})"
+
+    def _warn_of_guesses(self, table: pd.DataFrame, unit: Array) -> None:
+        if self._identified.all() or self.account in ("neural", "best_rule"):
+            return
+        both = Trials.of(pd.concat([self.table, table]), np.r_[self._trials.unit, unit], len(self.values))
+        guessed = self._model.identified(both)[1] > self._model.identified(self._trials)[1]
+        if guessed.any():
+            who = listing(self._units[1][guessed])
+            message = f"predictions for {who} rest on parameters that the fit could not identify"
+            warnings.warn(message, SynapriorWarning, stacklevel=3)
+
+    @cached_property
+    def _model(self) -> Account:
+        return resolve(self.account, self.modules, self.table)
+
+    @cached_property
+    def _units(self) -> tuple[Array, pd.Index]:
+        return units_of(self.table, self.by)
+
+    @cached_property
+    def _trials(self) -> Trials:
+        return Trials.of(self.table, self._units[0], len(self.values))
+
+    @cached_property
+    def _identified(self) -> Array:
+        return self._model.identified(self._trials)[0]
+
+    @cached_property
+    def _predicted(self) -> Array:
+        return self._model.predict(self._trials, self.values)
+
+    @cached_property
+    def _noise(self) -> Array:
+        misses = self._trials.totals((self._predicted - self._trials.response) ** 2)
+        return np.maximum(np.sqrt(misses / self._trials.counts), _LEAST_NOISE)
+
+    @cached_property
+    def _log_likelihoods(self) -> Array:
+        return norm.logpdf(self._trials.response, self._predicted, self._noise[self._trials.unit])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+
+def fit_judgements(
+    table: pd.DataFrame,
+    account: str | Account = "neural",
+    *,
+    by: str = "participant",
+    columns: Mapping[str, str] | None = None,
+    rng: Seed = 0,
+) -> JudgementFit:
+    """Fit an account by least squares on probabilities.
+
+    ``table`` needs the columns participant, prior, likelihood_h1, likelihood_h2 and response.
+    It may have problem, condition, delay and n_draws. ``columns`` maps those roles to your own
+    names. ``by`` is "participant", "condition" or "pooled".
+    """
+    rows, left_out = usable(table, columns, by)
+    fit = fit_rows(rows, account, by, modules_for([account], rng), dict(columns or {}), left_out)
+    for note in fit.notes:
+        warnings.warn(note, SynapriorWarning, stacklevel=2)
+    return fit
+
+
+def fit_rows(
+    rows: pd.DataFrame,
+    account: str | Account,
+    by: str,
+    modules: JudgementModules | None,
+    columns: dict[str, str] | None = None,
+    left_out: list[str] | None = None,
+) -> JudgementFit:
+    unit, labels = units_of(rows, by)
+    values, used = resolve(account, modules, rows).fit(Trials.of(rows, unit, len(labels)))
+    return JudgementFit(account, modules, by, columns or {}, rows, values, used, tuple(left_out or ()))
+
+
+def modules_for(accounts: Any, rng: Seed) -> JudgementModules | None:
+    """The shared networks, if any of these accounts runs through them."""
+    for account in accounts:
+        if not isinstance(account, Account):
+            check_choice("account", account, ACCOUNTS)
+    needed = any(account in ("neural", "decay") for account in accounts)
+    return grow_modules(int(np.random.default_rng(rng).integers(2**31))) if needed else None
+
+
+def resolve(account: str | Account, modules: JudgementModules | None, rows: pd.DataFrame) -> Account:
+    if isinstance(account, Account):
+        return account
+    if modules is None or account in RIVALS:
+        return RIVALS[account]
+    return decay_account(modules, "delay" in rows) if account == "decay" else neural_account(modules)
+
+
+def noisy(answers: Array, sd: Any, rng: np.random.Generator) -> Array:
+    return (answers + sd * rng.standard_normal(len(answers))).clip(0, 1)
+
+
+def _refit_resampled(account: Account, trials: Trials, cluster: Array, rng: np.random.Generator) -> Array:
+    owner = trials.unit[np.unique(cluster, return_index=True)[1]]
+    by_owner, sizes = np.argsort(owner, kind="stable"), np.bincount(owner)
+    picks = by_owner[(np.cumsum(sizes) - sizes)[owner] + rng.integers(sizes[owner])]
+    times = np.bincount(picks, minlength=len(owner))[cluster]
+    resampled = trials.take(np.repeat(np.arange(len(cluster)), times))
+    return np.where(account.identified(resampled)[0], account.fit(resampled)[0], np.nan)

@@ -1,0 +1,113 @@
+"""The two accounts whose answers run through grown modules."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from synaprior._checks import Array
+from synaprior.judgements.account import Account
+from synaprior.judgements.pooling import pool
+from synaprior.judgements.trials import Trials
+from synaprior.observer import teaching
+from synaprior.observer.modules import NEAREST_TO_EDGE, CurveModule, PlainModule
+from synaprior.observer.observations import Column
+from synaprior.observer.readouts import LogReadout
+from synaprior.sdcc.growth import Settings
+from synaprior.sdcc.network import CascadeNetwork
+from synaprior.sdcc.problems import bayes_grid
+from synaprior.sdcc.training import grow
+
+_MODULE_1_UNITS = 6
+# Observers whose prior and likelihood modules have kept these shares of their weights.
+_RETENTIONS = [(1, 1), (0, 1), (1, 0), (0.5, 1), (1, 0.5), (0.4, 0.4), (0.15, 0.15)]
+CHANNELS = [
+    *(f"prior_{prior:g}_likelihood_{likelihood:g}" for prior, likelihood in _RETENTIONS),
+    *("hit_rate", "false_alarm_rate", "joint", "bias"),
+    *(f"unit_{k + 1}" for k in range(_MODULE_1_UNITS)),
+]
+# People who follow one exact rule put all their weight on one of these channels.
+_RULE_CHANNELS = [0, 1, 2, CHANNELS.index("hit_rate"), CHANNELS.index("joint")]
+
+
+@dataclass(frozen=True, eq=False)
+class JudgementModules:
+    """The networks that everyone shares. They are grown on mathematics, never on answers.
+
+    ``reader`` is modules 2 and 3 for a stated problem: it learns the log of a probability that
+    it is told. ``combiner`` is the log readout's module 1, and ``module_1`` is the paper's.
+    """
+
+    reader: CurveModule
+    combiner: PlainModule
+    module_1: CascadeNetwork
+
+    def read(self, trials: Trials) -> tuple[Array, Array]:
+        """Log priors and log likelihoods, a column per hypothesis."""
+        likelihoods = np.column_stack([trials.likelihood_h1, trials.likelihood_h2])
+        scale = likelihoods.max(axis=1, keepdims=True)  # Keeps long sequences in range.
+        priors = np.column_stack([trials.prior, 1 - trials.prior])
+        return self._logs(priors), self._logs(likelihoods / scale) + self._logs(scale)
+
+    def posterior(self, priors: Array, likelihoods: Array) -> Array:
+        """The modules' outputs are linear in their output weights, so decay just scales them."""
+        joint = self.combiner(np.column_stack([priors.ravel(), likelihoods.ravel()])).reshape(-1, 2)
+        return LogReadout.values(joint[:, 0] - np.logaddexp(*joint.T))
+
+    def channels(self, trials: Trials) -> Array:
+        """The signals that a person's output weights read, in the order of ``CHANNELS``."""
+        priors, likelihoods = self.read(trials)
+        decayed = [self.posterior(priors * p, likelihoods * q) for p, q in _RETENTIONS]
+        joint = self.combiner(np.column_stack([priors[:, 0], likelihoods[:, 0]]))
+        inputs = np.exp(np.column_stack([priors[:, 0], likelihoods]))
+        hidden = self.module_1.activations(inputs)[-_MODULE_1_UNITS:]
+        return np.column_stack([*decayed, inputs[:, 1:], np.exp(joint), np.ones(len(joint)), *hidden])
+
+    def _logs(self, probabilities: Array) -> Array:
+        values, places = np.unique(probabilities.clip(NEAREST_TO_EDGE, 1), return_inverse=True)
+        return self.reader(values[:, None])[places.reshape(probabilities.shape)]
+
+
+@cache
+def grow_modules(seed: int) -> JudgementModules:
+    inputs, posteriors = bayes_grid(np.linspace(0.05, 0.95, 10))
+    settings = Settings(max_units=_MODULE_1_UNITS, cessation=False)
+    return JudgementModules(
+        teaching.curve_module(lambda p: p[:, 0], Column("probability", 0, 1), "reader", seed),
+        teaching.bayes_module("log", "fast", seed),
+        grow(inputs, posteriors[:, None], settings, seed),
+    )
+
+
+def decay_account(modules: JudgementModules, timed: bool) -> Account:
+    """The paper's account: Bayes' rule with a prior module whose weights have decayed."""
+
+    def with_retention(trials: Trials, retention: Array) -> Array:
+        priors, likelihoods = modules.read(trials)
+        return modules.posterior(priors * retention[:, None], likelihoods)
+
+    def with_rate(trials: Trials, rate: Array) -> Array:
+        return with_retention(trials, (1 - rate) ** trials.delay)
+
+    if timed:
+        return Account("decay", with_rate, {"rate": (0.01, 0, 1)})
+    return Account("decay", with_retention, {"retention": (1, 0, 1)})
+
+
+@dataclass(frozen=True, eq=False)
+class _Pooled(Account):
+    """``formula`` gives the channels, and the parameters are each person's weights on them."""
+
+    def predict(self, trials: Trials, values: Array) -> Array:
+        return (self.formula(trials) * values[trials.unit]).sum(axis=1).clip(0, 1)
+
+    def fit(self, trials: Trials) -> tuple[Array, Array]:
+        return pool(trials, self.formula(trials), np.eye(len(CHANNELS))[_RULE_CHANNELS])
+
+    def _slopes(self, trials: Trials, values: Array) -> Array:
+        return self.formula(trials)
+
+
+def neural_account(modules: JudgementModules) -> Account:
+    """Personal output weights over the shared modules, pooled across people."""
+    return _Pooled("neural", modules.channels, dict.fromkeys(CHANNELS, (0, -np.inf, np.inf)))

@@ -1,0 +1,178 @@
+"""A table of judgements, checked and turned into arrays."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from synaprior._checks import Array, check_choice, numeric
+from synaprior._names import NameIndex, suggestion
+from synaprior.errors import InputError, SynapriorWarning
+
+STIMULUS = ("prior", "likelihood_h1", "likelihood_h2")
+NUMBERS = (*STIMULUS, "response", "delay", "n_draws")
+LABELS = ("participant", "condition", "problem")
+GROUPINGS = ("participant", "condition", "pooled")
+_NEARLY_ZERO = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """What an account is shown: arrays with an entry per trial.
+
+    ``prior`` and ``response`` are probabilities of h1. ``unit`` is the position of the person
+    or condition whose parameters apply. ``delay`` is NaN if the table has none.
+    """
+
+    prior: Array
+    likelihood_h1: Array
+    likelihood_h2: Array
+    response: Array
+    delay: Array
+    unit: Array
+    n_units: int
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, unit: Array, n_units: int) -> "Trials":
+        columns = table.reindex(columns=[*STIMULUS, "response", "delay"]).to_numpy(float).T
+        prior, first, second, response, delay = np.ascontiguousarray(columns)
+        return cls(prior, first, second, response, delay, unit, n_units)
+
+    def take(self, rows: Array) -> "Trials":
+        arrays = {field.name: getattr(self, field.name)[rows] for field in fields(self)[:-1]}
+        return replace(self, **arrays)
+
+    @cached_property
+    def log_terms(self) -> Array:
+        """The prior's log odds and each log likelihood, with zeros moved just off zero."""
+        likelihoods = np.array([self.likelihood_h1, self.likelihood_h2])
+        priors = np.log(np.array([self.prior, 1 - self.prior]).clip(_NEARLY_ZERO))
+        logs = np.log(np.maximum(likelihoods, _NEARLY_ZERO * likelihoods.max(axis=0)))
+        return np.array([priors[0] - priors[1], *logs])
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.bincount(self.unit, minlength=self.n_units)
+
+    def totals(self, values: Array) -> Array:
+        """Sums over each unit's trials, along the first axis."""
+        return (self._membership @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+
+    def gram(self, columns: Array) -> Array:
+        """``columns' columns`` for each unit."""
+        return np.stack([self.totals(columns * column[:, None]) for column in columns.T], axis=1)
+
+    @cached_property
+    def _membership(self) -> sparse.csr_array:
+        n = len(self.unit)
+        return sparse.csr_array((np.ones(n), (self.unit, np.arange(n))), shape=(self.n_units, n))
+
+
+def column_names(mapping: Mapping[str, str] | None) -> dict[str, str]:
+    """The user's name for each role that a column can play."""
+    names = {role: role for role in (*LABELS, *NUMBERS)}
+    for role in (mapping or {}).keys() - names.keys():
+        raise InputError(f"'{role}' is not a column's role; {suggestion(role, list(names))}")
+    return names | dict(mapping or {})
+
+
+def standardised(
+    table: pd.DataFrame, mapping: Mapping[str, str] | None, needed: tuple[str, ...]
+) -> pd.DataFrame:
+    """The columns that play a role, under the roles' names, as probabilities."""
+    if not isinstance(table, pd.DataFrame) or table.empty:
+        raise InputError("there are no judgements; give a DataFrame with a row for each")
+    index, found = NameIndex(table.columns, "the table"), {}
+    for role, name in column_names(mapping).items():
+        if index.get(name) is not None:
+            cells = table.iloc[:, [index.find(name)]]
+            found[role] = _labels(cells) if role in LABELS else numeric(cells, blanks=role == "response")[:, 0]
+        elif role in needed or role in (mapping or {}):
+            raise InputError(
+                f"column '{name}' is not in the table; {suggestion(name, index.names)} "
+                f"(name yours with --column {role}=NAME, or columns=)"
+            )
+    clean = pd.DataFrame(found, index=table.index)
+    for role in clean.columns.intersection(NUMBERS):
+        _refuse(clean, role, clean[role] < 0, "is negative")
+    for role in clean.columns.intersection(["prior", "response"]):
+        clean[role] /= _scale(clean, role)
+    _rescale_likelihoods(clean)
+    evidence = clean["prior"] * clean["likelihood_h1"] + (1 - clean["prior"]) * clean["likelihood_h2"]
+    _refuse(clean, "likelihood_h1", evidence == 0, "makes the data impossible under both hypotheses")
+    return clean
+
+
+def usable(table: pd.DataFrame, mapping: Mapping[str, str] | None, by: str) -> tuple[pd.DataFrame, list[str]]:
+    """The rows to fit, and a note for each kind of row that was left out."""
+    check_choice("by", by, GROUPINGS)
+    needed = (*STIMULUS, "response") + (() if by == "pooled" else (by,))
+    clean, notes = standardised(table, mapping, needed), []
+    if "problem" not in clean:
+        clean["problem"] = clean.groupby(list(STIMULUS)).ngroup()
+    left_out = {
+        "blank answers": lambda rows: rows["response"].isna(),
+        "rows with no evidence (n_draws is 0)": lambda rows: rows.get("n_draws", rows["prior"] + 1) == 0,
+    }
+    for kind, test in left_out.items():
+        if (dropped := test(clean)).any():
+            notes.append(f"{dropped.sum():,} {kind} were left out")
+            clean = clean[~dropped.to_numpy()]
+    if clean.empty:
+        raise InputError(f"nothing is left to fit: {'; '.join(notes)}")
+    return clean, notes
+
+
+def units_of(table: pd.DataFrame, by: str) -> tuple[Array, pd.Index]:
+    """Each row's unit, and the units' labels."""
+    codes, labels = pd.factorize(table[by] if by in table else np.full(len(table), "all"))
+    return codes, pd.Index(labels, name=by)
+
+
+def _labels(cells: pd.DataFrame) -> Array:
+    for row in np.flatnonzero(cells.isna()):
+        raise InputError(f"column '{cells.columns[0]}', row {row + 1} is blank; fill it in")
+    return cells.iloc[:, 0].to_numpy()
+
+
+def _scale(table: pd.DataFrame, role: str) -> float:
+    """100 for percentages. A mixture of both kinds is refused."""
+    values = table[role]
+    above, between = values > 1, (values > 0) & (values < 1)
+    if not above.any():
+        return 1.0
+    _refuse(table, role, values > 100, "is neither a probability nor a percentage")
+    if above.sum() < between.sum():
+        _refuse(table, role, above, "is above 1, though most of the column are probabilities")
+    if role == "response" and "participant" in table:
+        people = table["participant"].to_numpy()
+        never_above = ~above.groupby(people).transform("any")
+        mixed = between.to_numpy() & never_above.to_numpy()
+        _refuse(table, role, mixed, "looks like a probability, though others gave percentages")
+    warnings.warn(f"{role} is read as a percentage", SynapriorWarning, stacklevel=5)
+    return 100.0
+
+
+def _rescale_likelihoods(table: pd.DataFrame) -> None:
+    pair = ["likelihood_h1", "likelihood_h2"]
+    values = table[pair].to_numpy()
+    if values.max() <= 1:
+        return
+    if values.max() <= 100 and np.median(values) > 1:
+        for role in pair:
+            if table[role].max() <= 1 and len(table) > 1:
+                _refuse(table, role, table[role] > 0, "is a probability beside percentages")
+        table[pair], reading = values / 100, "percentages"
+    else:
+        table[pair], reading = values / values.max(), "densities, and scaled to at most 1"
+    warnings.warn(f"the likelihoods are read as {reading}", SynapriorWarning, stacklevel=5)
+
+
+def _refuse(table: pd.DataFrame, role: str, wrong: Any, problem: str) -> None:
+    for row in np.flatnonzero(wrong):
+        raise InputError(f"{role}, row {row + 1}: {table[role].iloc[row]:g} {problem}; correct it")
