@@ -26,6 +26,8 @@ if __name__ == "__main__":
     recovered = sp.recover_parameters(kong, "decay", noise=0.15)
     print(f"retention is recovered with r = {recovered['true'].corr(recovered['recovered']):.3f}")
     for copies in (1, 4):
-        people = pd.concat(kong.assign(participant=kong.participant + 1000 * k) for k in range(copies))
+        people = pd.concat(
+            kong.assign(participant=kong.participant + 1000 * k) for k in range(copies)
+        )
         seconds = timed_comparison(people, 1)[1]
         print(f"{289 * copies} people on one core: {seconds:.0f} s, peak {peak_megabytes():.0f} MB")

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from helpers import cli
 
+from synaprior.examples.judgements import simulated_study
+
 DESCRIPTION = """
 [hypotheses.ill]
 prior = "10%"
@@ -69,3 +71,31 @@ def test_textbook_answers_slide_from_bayes_to_people(name, bayes, human):
     assert answers == sorted(answers)
     assert answers[0] == bayes
     assert answers[-1] >= human - 0.005
+
+
+def test_fit_writes_tables_figures_and_fits(tmp_path):
+    study = simulated_study(4).rename(columns={"response": "Answer"})
+    study["Answer"] = study["Answer"].map("{:.0%}".format)
+    study.to_csv(tmp_path / "t.csv", sep=";", decimal=",", index=False)
+    options = [
+        "--column",
+        "response=answer",
+        "--bootstrap",
+        3,
+        "--recover",
+        0.1,
+        "--folds",
+        3,
+        "-j",
+        1,
+    ]
+    scores = table("fit", tmp_path / "t.csv", *options, "-o", tmp_path / "out")
+    assert scores.set_index("account")["rmse"]["decay"] == pytest.approx(0.08, abs=0.01)
+    found = pd.read_csv(tmp_path / "out/intervals.csv").query("account == 'decay'")["estimate"]
+    np.testing.assert_allclose(found, study["retention"].unique(), atol=0.1)
+    written = {path.name for path in (tmp_path / "out").iterdir()}
+    assert {"trials.csv", "model_recovery.csv", "comparison.png", "neural.npz"} <= written
+
+
+def test_the_judgement_example_says_that_it_is_simulated():
+    assert "SIMULATED" in cli("example", "judgements").stdout

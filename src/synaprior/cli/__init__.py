@@ -9,6 +9,8 @@ import click
 import synaprior
 from synaprior.cli.cascade import cascade
 from synaprior.cli.circuit import circuit
+from synaprior.cli.common import WARNINGS
+from synaprior.cli.judgements import fit
 from synaprior.cli.observer import observer
 from synaprior.cli.showcase import example, reproduce
 from synaprior.errors import InputError, SynapriorError, SynapriorWarning
@@ -18,9 +20,16 @@ class _Commands(click.Group):
     """Turns our errors into exit codes, and warnings into one line each."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        said: list[str] = ctx.meta.setdefault(WARNINGS, [])
+
+        def show(message: Warning | str, *_: Any, **__: Any) -> None:
+            if str(message) not in said:
+                said.append(str(message))
+                click.echo(f"warning: {message}", err=True)
+
         with warnings.catch_warnings():
-            warnings.simplefilter("default", SynapriorWarning)
-            warnings.showwarning = lambda text, *_, **__: click.echo(f"warning: {text}", err=True)
+            warnings.simplefilter("always", SynapriorWarning)
+            warnings.showwarning = show
             try:
                 return super().invoke(ctx)
             except (SynapriorError, MemoryError) as error:
@@ -38,6 +47,7 @@ def commands() -> None:
     """
 
 
+observer.add_command(fit)
 for command in (circuit, cascade, observer, example, reproduce):
     commands.add_command(command)
 

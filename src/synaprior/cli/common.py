@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+WARNINGS = "synaprior.warnings"  # The key in click's context of the warnings shown so far.
 Decorator = Callable[[Any], Any]
 
 
@@ -51,6 +52,9 @@ solver_option = click.option(
     default="fast",
     show_default=True,
     help="'quickprop' is the published cascade-correlation.",
+)
+jobs_option = click.option(
+    "-j", "--jobs", type=int, default=-1, help="Processes to use.  [default: one per core]"
 )
 plot_option = click.option("--plot", type=FILE, help="Draw a figure here (.png, .svg or .pdf).")
 

@@ -6,4 +6,5 @@ EXAMPLES = {
     "cab": ("textbook", "The cab problem, as an observer forgets the base rate."),
     "mammography": ("textbook", "The same for the mammography problem."),
     "casscells": ("textbook", "The same for the Casscells problem."),
+    "judgements": ("judgements", "Fit and compare accounts of judgement, on simulated data."),
 }

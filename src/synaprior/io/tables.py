@@ -83,6 +83,12 @@ class Table:
                 values[row] = math.nan
             else:
                 raise self.fault(name, row, f"is blank ('{cell}'); fill it in or remove the row")
+        if (
+            percent
+            and (signed := np.array([str(c).endswith("%") for c in self.columns[name]])).any()
+        ):
+            for row in np.flatnonzero(~signed & (values > 0)).tolist():
+                raise self.fault(name, row, "has no % sign, though other rows do; make them alike")
         return values
 
     def require_header(self, name: str, categories: Iterable[object]) -> None:

@@ -59,7 +59,9 @@ def compare_accounts(
         name = account if isinstance(account, str) else account.name
         summary[name] = [np.sqrt(squared.groupby(person).mean()).mean(), *next(results)]
         spread[name] = np.sqrt(squared.groupby(replicate).mean())
-    scores = pd.DataFrame(summary, ["rmse", "bic", "parameters"]).T.sort_values("rmse", kind="stable")
+    scores = pd.DataFrame(summary, ["rmse", "bic", "parameters"]).T.sort_values(
+        "rmse", kind="stable"
+    )
     gaps = pd.DataFrame(spread).sub(spread[scores.index[0]], axis=0)
     scores["behind_best"] = scores["rmse"] - scores["rmse"].iloc[0]
     scores["margin"] = stats.t.ppf(0.975, len(gaps) - 1) * gaps.sem()

@@ -15,7 +15,12 @@ from synaprior._names import listing
 from synaprior._parallel import parallel_map
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.judgements.account import Account
-from synaprior.judgements.neural import JudgementModules, decay_account, grow_modules, neural_account
+from synaprior.judgements.neural import (
+    JudgementModules,
+    decay_account,
+    grow_modules,
+    neural_account,
+)
 from synaprior.judgements.rivals import RIVALS
 from synaprior.judgements.trials import STIMULUS, Trials, standardised, units_of, usable
 
@@ -41,6 +46,10 @@ class JudgementFit:
     n_parameters: Array
     left_out: tuple[str, ...]
 
+    @property
+    def name(self) -> str:
+        return self._model.name
+
     @cached_property
     def parameters(self) -> pd.DataFrame:
         """A row per unit. A parameter that the trials cannot identify is NaN."""
@@ -59,7 +68,9 @@ class JudgementFit:
     def trials(self) -> pd.DataFrame:
         """The fitted rows, with Bayes' answer, the prediction and its log likelihood."""
         bayes = RIVALS["bayes"].formula(self._trials)
-        return self.table.assign(bayes=bayes, predicted=self._predicted, log_likelihood=self._log_likelihoods)
+        return self.table.assign(
+            bayes=bayes, predicted=self._predicted, log_likelihood=self._log_likelihoods
+        )
 
     @property
     def bic(self) -> float:
@@ -75,8 +86,12 @@ class JudgementFit:
             if lost.any() and self._model.name != "neural":
                 who = "anyone" if lost.all() else listing(units[lost])
                 even = (self._trials.prior[lost[self._trials.unit]] == 0.5).all()
-                why = "every prior is 0.5" if even else "the trials do not separate it from the rest"
-                notes.append(f"{self._model.name}: '{name}' cannot be identified for {who}, as {why}")
+                why = (
+                    "every prior is 0.5" if even else "the trials do not separate it from the rest"
+                )
+                notes.append(
+                    f"{self._model.name}: '{name}' cannot be identified for {who}, as {why}"
+                )
         if self._model.name == "neural" and not self._identified.all():
             notes.append("neural: weights that a person's own trials cannot identify are blank")
         if (few := self._trials.counts < _FEW_TRIALS).any():
@@ -87,8 +102,7 @@ class JudgementFit:
         """P(h1) for new problems of the same people. No response column is needed."""
         roles = (*STIMULUS, *self.table.columns.intersection([self.by, "delay"]))
         mapping = {role: name for role, name in self.columns.items() if role in roles}
-        unneeded = [self.columns.get("response", "response")]
-        table = standardised(rows.drop(columns=unneeded, errors="ignore"), mapping, roles)
+        table = standardised(rows, mapping, roles, optional=())
         unit = np.zeros(len(table), int)
         if self.by != "pooled":
             unit = self._units[1].astype(str).get_indexer(table[self.by].astype(str))
@@ -113,17 +127,25 @@ class JudgementFit:
         """Percentile intervals from resampling each unit's whole problems, a row per parameter."""
         check_count("n", n, 2, 100_000)
         check_number("level", level, 0, 1, positive=True)
+        if self.account == "best_rule" or not self.values.size:  # There is no number to bound.
+            return pd.DataFrame(columns=[self.by, "parameter", "estimate", "low", "high"])
         keys = pd.MultiIndex.from_arrays([self._trials.unit, self.table["problem"]])
         cluster = keys.factorize(sort=False)[0]
-        tasks = [(self._model, self._trials, cluster, own) for own in np.random.default_rng(rng).spawn(n)]
+        tasks = [
+            (self._model, self._trials, cluster, own) for own in np.random.default_rng(rng).spawn(n)
+        ]
         draws = np.array(parallel_map(_refit_resampled, tasks, n_jobs, "bootstrap"))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # About parameters that are all NaN.
             low, high = np.nanquantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-        index = pd.MultiIndex.from_product([self._units[1], self._model.parameters], names=[self.by, "parameter"])
+        index = pd.MultiIndex.from_product(
+            [self._units[1], self._model.parameters], names=[self.by, "parameter"]
+        )
         ends = {"estimate": self.values, "low": low, "high": high}
-        table = pd.DataFrame({k: np.where(self._identified, v, np.nan).ravel() for k, v in ends.items()}, index)
-        return table.drop("rule", level="parameter", errors="ignore").reset_index()
+        table = pd.DataFrame(
+            {k: np.where(self._identified, v, np.nan).ravel() for k, v in ends.items()}, index
+        )
+        return table.reset_index()
 
     def __repr__(self) -> str:
         return f"JudgementFit({self._model.name!r}, {len(self.values)} units by {self.by})"
@@ -131,7 +153,9 @@ class JudgementFit:
     def _warn_of_guesses(self, table: pd.DataFrame, unit: Array) -> None:
         if self._identified.all() or self.account in ("neural", "best_rule"):
             return
-        both = Trials.of(pd.concat([self.table, table]), np.r_[self._trials.unit, unit], len(self.values))
+        both = Trials.of(
+            pd.concat([self.table, table]), np.r_[self._trials.unit, unit], len(self.values)
+        )
         guessed = self._model.identified(both)[1] > self._model.identified(self._trials)[1]
         if guessed.any():
             who = listing(self._units[1][guessed])
@@ -202,7 +226,9 @@ def fit_rows(
 ) -> JudgementFit:
     unit, labels = units_of(rows, by)
     values, used = resolve(account, modules, rows).fit(Trials.of(rows, unit, len(labels)))
-    return JudgementFit(account, modules, by, columns or {}, rows, values, used, tuple(left_out or ()))
+    return JudgementFit(
+        account, modules, by, columns or {}, rows, values, used, tuple(left_out or ())
+    )
 
 
 def modules_for(accounts: Any, rng: Seed) -> JudgementModules | None:
@@ -214,19 +240,25 @@ def modules_for(accounts: Any, rng: Seed) -> JudgementModules | None:
     return grow_modules(int(np.random.default_rng(rng).integers(2**31))) if needed else None
 
 
-def resolve(account: str | Account, modules: JudgementModules | None, rows: pd.DataFrame) -> Account:
+def resolve(
+    account: str | Account, modules: JudgementModules | None, rows: pd.DataFrame
+) -> Account:
     if isinstance(account, Account):
         return account
     if modules is None or account in RIVALS:
         return RIVALS[account]
-    return decay_account(modules, "delay" in rows) if account == "decay" else neural_account(modules)
+    return (
+        decay_account(modules, "delay" in rows) if account == "decay" else neural_account(modules)
+    )
 
 
 def noisy(answers: Array, sd: Any, rng: np.random.Generator) -> Array:
     return (answers + sd * rng.standard_normal(len(answers))).clip(0, 1)
 
 
-def _refit_resampled(account: Account, trials: Trials, cluster: Array, rng: np.random.Generator) -> Array:
+def _refit_resampled(
+    account: Account, trials: Trials, cluster: Array, rng: np.random.Generator
+) -> Array:
     owner = trials.unit[np.unique(cluster, return_index=True)[1]]
     by_owner, sizes = np.argsort(owner, kind="stable"), np.bincount(owner)
     picks = by_owner[(np.cumsum(sizes) - sizes)[owner] + rng.integers(sizes[owner])]

@@ -19,8 +19,9 @@ from synaprior.sdcc.problems import bayes_grid
 from synaprior.sdcc.training import grow
 
 _MODULE_1_UNITS = 6
-# Observers whose prior and likelihood modules have kept these shares of their weights.
-_RETENTIONS = [(1, 1), (0, 1), (1, 0), (0.5, 1), (1, 0.5), (0.4, 0.4), (0.15, 0.15)]
+# Observers whose prior and likelihood modules have kept these shares of their weights. The
+# last has had them strengthened, and so is overconfident.
+_RETENTIONS = [(1, 1), (0, 1), (1, 0), (0.5, 1), (1, 0.5), (0.4, 0.4), (0.15, 0.15), (3, 3)]
 CHANNELS = [
     *(f"prior_{prior:g}_likelihood_{likelihood:g}" for prior, likelihood in _RETENTIONS),
     *("hit_rate", "false_alarm_rate", "joint", "bias"),
@@ -61,7 +62,9 @@ class JudgementModules:
         joint = self.combiner(np.column_stack([priors[:, 0], likelihoods[:, 0]]))
         inputs = np.exp(np.column_stack([priors[:, 0], likelihoods]))
         hidden = self.module_1.activations(inputs)[-_MODULE_1_UNITS:]
-        return np.column_stack([*decayed, inputs[:, 1:], np.exp(joint), np.ones(len(joint)), *hidden])
+        return np.column_stack(
+            [*decayed, inputs[:, 1:], np.exp(joint), np.ones(len(joint)), *hidden]
+        )
 
     def _logs(self, probabilities: Array) -> Array:
         values, places = np.unique(probabilities.clip(NEAREST_TO_EDGE, 1), return_inverse=True)

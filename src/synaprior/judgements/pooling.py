@@ -13,10 +13,10 @@ from synaprior._checks import Array
 from synaprior.judgements.trials import Trials
 
 _ROUNDS = 12
-_NOISE_SHAPE = 1.0
+_NOISE_SHAPE = 0.5
 _LEAST_NOISE = 0.005**2
-_RULE_SPREAD, _FREE_SPREAD = 0.01, 2.0  # First guesses at the weights' variance, over the noise's.
-_FIRST_GUESS_WEIGHT = 2.0  # How many people those guesses count for.
+_RULE_SPREAD, _FREE_SPREAD = 0.01, 0.7  # First guesses at the weights' variance, over the noise's.
+_FIRST_GUESS_WEIGHT = 1.0  # How many people those guesses count for.
 
 
 def pool(trials: Trials, channels: Array, rules: Array) -> tuple[Array, Array]:
@@ -52,7 +52,9 @@ def pool(trials: Trials, channels: Array, rules: Array) -> tuple[Array, Array]:
         shares = membership.sum(axis=0) + _FIRST_GUESS_WEIGHT
         anchor = _FIRST_GUESS_WEIGHT / 0.1**2
         total = trust.sum(axis=0) + anchor
-        centres = (np.einsum("uk,uki->ki", trust, weights) + anchor * first_centres) / total[:, None]
+        centres = (np.einsum("uk,uki->ki", trust, weights) + anchor * first_centres) / total[
+            :, None
+        ]
         apart = weights - centres
         scatter = np.einsum("uki,ukj->kij", trust[..., None] * apart, apart)
         scatter += np.einsum("uk,ukij->kij", membership, doubt)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from synaprior._checks import Seed, check_number
+from synaprior._names import NameIndex
 from synaprior._parallel import parallel_map
 from synaprior.errors import InputError
 from synaprior.judgements.account import Account
@@ -32,8 +33,9 @@ def recover_parameters(
     truth, simulated = _simulate(rows, account, by, modules, noise, np.random.default_rng(rng))
     fit = fit_rows(simulated, account, by, modules)
     true = pd.DataFrame(resolve(account, modules, rows).describe(truth), fit.parameters.index)
-    both = {"true": true.stack(), "recovered": fit.parameters[true.columns].stack()}
-    return pd.DataFrame(both).rename_axis([by, "parameter"]).reset_index()
+    index = pd.MultiIndex.from_product([true.index, true.columns], names=[by, "parameter"])
+    both = {"true": true, "recovered": fit.parameters[true.columns]}
+    return pd.DataFrame({k: v.to_numpy().ravel() for k, v in both.items()}, index).reset_index()
 
 
 def recover_accounts(
@@ -52,7 +54,10 @@ def recover_accounts(
     """
     rows, modules = _rows(design, columns, by), modules_for(accounts, rng)
     streams = np.random.default_rng(rng).spawn(len(accounts))
-    made = [_simulate(rows, a, by, modules, noise, own)[1] for a, own in zip(accounts, streams, strict=True)]
+    made = [
+        _simulate(rows, a, by, modules, noise, own)[1]
+        for a, own in zip(accounts, streams, strict=True)
+    ]
     tasks = [(simulated, account, by, modules) for simulated in made for account in accounts]
     scores = np.array(parallel_map(_bic_by_unit, tasks, n_jobs, "recovering accounts"))
     scores = scores.reshape(len(accounts), len(accounts), -1)
@@ -64,7 +69,7 @@ def recover_accounts(
 
 def _rows(design: pd.DataFrame, columns: Mapping[str, str] | None, by: str) -> pd.DataFrame:
     response = column_names(columns)["response"]
-    if response in design:
+    if NameIndex(design.columns, "the design").get(response) is not None:
         return usable(design, columns, by)[0]
     return usable(design.assign(**{response: 0.5}), columns, by)[0].drop(columns="response")
 

@@ -31,12 +31,18 @@ def _shrunk_prior(trials: Trials, weight: Array) -> Array:
     return _bayes(0.5 + weight * (trials.prior - 0.5), trials)
 
 
-def _grether(trials: Trials, prior: Array, likelihood: Array, intercept: Array | float = 0) -> Array:
+def _grether(
+    trials: Trials, prior: Array, likelihood: Array, intercept: Array | float = 0
+) -> Array:
     return _log_odds(trials, prior, likelihood, likelihood, intercept)
 
 
 def _log_odds(
-    trials: Trials, prior: Array, likelihood_h1: Array, likelihood_h2: Array, intercept: Array | float
+    trials: Trials,
+    prior: Array,
+    likelihood_h1: Array,
+    likelihood_h2: Array,
+    intercept: Array | float,
 ) -> Array:
     odds, first, second = trials.log_terms
     return expit(intercept + prior * odds + likelihood_h1 * first - likelihood_h2 * second)
@@ -49,7 +55,9 @@ def _additive(
     return intercept + prior * trials.prior + evidence
 
 
-def _additive_normalised(trials: Trials, intercept: Array, prior: Array, likelihood: Array) -> Array:
+def _additive_normalised(
+    trials: Trials, intercept: Array, prior: Array, likelihood: Array
+) -> Array:
     return intercept + prior * trials.prior + likelihood * _bayes(0.5, trials)
 
 
@@ -89,6 +97,10 @@ RIVALS = {
         Account("grether_intercept", _grether, _GRETHER | {"intercept": _INTERCEPT}),
         Account("grether_separate", _log_odds, _SEPARATE | {"intercept": _INTERCEPT}),
         Account("additive", _additive, dict.fromkeys(["intercept", *_SEPARATE], _FREE)),
-        Account("additive_normalised", _additive_normalised, dict.fromkeys(["intercept", *_GRETHER], _FREE)),
+        Account(
+            "additive_normalised",
+            _additive_normalised,
+            dict.fromkeys(["intercept", *_GRETHER], _FREE),
+        ),
     ]
 }

@@ -82,16 +82,25 @@ def column_names(mapping: Mapping[str, str] | None) -> dict[str, str]:
 
 
 def standardised(
-    table: pd.DataFrame, mapping: Mapping[str, str] | None, needed: tuple[str, ...]
+    table: pd.DataFrame,
+    mapping: Mapping[str, str] | None,
+    needed: tuple[str, ...],
+    optional: tuple[str, ...] = (*LABELS, *NUMBERS),
 ) -> pd.DataFrame:
     """The columns that play a role, under the roles' names, as probabilities."""
     if not isinstance(table, pd.DataFrame) or table.empty:
         raise InputError("there are no judgements; give a DataFrame with a row for each")
     index, found = NameIndex(table.columns, "the table"), {}
     for role, name in column_names(mapping).items():
+        if role not in needed + optional:
+            continue
         if index.get(name) is not None:
             cells = table.iloc[:, [index.find(name)]]
-            found[role] = _labels(cells) if role in LABELS else numeric(cells, blanks=role == "response")[:, 0]
+            found[role] = (
+                _labels(cells)
+                if role in LABELS
+                else numeric(cells, blanks=role == "response")[:, 0]
+            )
         elif role in needed or role in (mapping or {}):
             raise InputError(
                 f"column '{name}' is not in the table; {suggestion(name, index.names)} "
@@ -103,12 +112,18 @@ def standardised(
     for role in clean.columns.intersection(["prior", "response"]):
         clean[role] /= _scale(clean, role)
     _rescale_likelihoods(clean)
-    evidence = clean["prior"] * clean["likelihood_h1"] + (1 - clean["prior"]) * clean["likelihood_h2"]
-    _refuse(clean, "likelihood_h1", evidence == 0, "makes the data impossible under both hypotheses")
+    evidence = (
+        clean["prior"] * clean["likelihood_h1"] + (1 - clean["prior"]) * clean["likelihood_h2"]
+    )
+    _refuse(
+        clean, "likelihood_h1", evidence == 0, "makes the data impossible under both hypotheses"
+    )
     return clean
 
 
-def usable(table: pd.DataFrame, mapping: Mapping[str, str] | None, by: str) -> tuple[pd.DataFrame, list[str]]:
+def usable(
+    table: pd.DataFrame, mapping: Mapping[str, str] | None, by: str
+) -> tuple[pd.DataFrame, list[str]]:
     """The rows to fit, and a note for each kind of row that was left out."""
     check_choice("by", by, GROUPINGS)
     needed = (*STIMULUS, "response") + (() if by == "pooled" else (by,))
@@ -117,7 +132,9 @@ def usable(table: pd.DataFrame, mapping: Mapping[str, str] | None, by: str) -> t
         clean["problem"] = clean.groupby(list(STIMULUS)).ngroup()
     left_out = {
         "blank answers": lambda rows: rows["response"].isna(),
-        "rows with no evidence (n_draws is 0)": lambda rows: rows.get("n_draws", rows["prior"] + 1) == 0,
+        "rows with no evidence (n_draws is 0)": lambda rows: (
+            rows.get("n_draws", rows["prior"] + 1) == 0
+        ),
     }
     for kind, test in left_out.items():
         if (dropped := test(clean)).any():
