@@ -1,6 +1,12 @@
 from . import plot as plot
-from .circuit.compiler import Circuit as Circuit
+from .circuit.circuit import Circuit as Circuit
 from .circuit.compiler import compile_circuit as compile_circuit
+from .circuit.damage import add_rate_noise as add_rate_noise
+from .circuit.damage import add_weight_noise as add_weight_noise
+from .circuit.damage import decay as decay
+from .circuit.damage import lesion as lesion
+from .circuit.damage import quantise as quantise
+from .circuit.probing import covariance as covariance
 from .circuit.settling import settle as settle
 from .circuit.simulation import simulate as simulate
 from .circuit.synapses import paper_weights as paper_weights

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 import synaprior as sp
 from synaprior.circuit import engine, kernel, twin
-from synaprior.circuit.synapses import calibrate
+from synaprior.circuit.linear import calibrate
 from synaprior.gaussian.evidence import gather_evidence
 
 KINDS = [("fast", 0.0), ("fast", 0.4), ("paper", 0.0)]

@@ -1,101 +1,52 @@
 """From a Bayesian network to a circuit, with no training and no inference."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from synaprior import _limits
-from synaprior._checks import Array, Seed, check_choice, check_count, frozen
+from synaprior._checks import Array, Seed, check_choice, check_count, check_number, frozen
 from synaprior._jit import kernel
 from synaprior._names import listing
-from synaprior.circuit.population import Population, precise_population
+from synaprior.circuit import population as populations
+from synaprior.circuit.circuit import DYNAMICS, Circuit, Rows
+from synaprior.circuit.population import Activation, Population
 from synaprior.errors import InputError
 from synaprior.gaussian.network import GaussianNetwork
 
-DYNAMICS = ("fast", "paper")
+_PRECISE = 1e-9  # A population that decodes worse than this needs integral feedback.
 _RANGE_IN_SD = 4.0
 _SCALE_SAMPLES = 48
 
 
-class Rows(NamedTuple):
-    """A sparse matrix as the kernels see it. Unsigned indices skip Numba's wrap-around test."""
-
-    starts: Array
-    columns: Array
-    values: Array
-
-    @classmethod
-    def of(cls, matrix: sparse.sparray) -> "Rows":
-        rows = sparse.csr_array(matrix)
-        return cls(
-            frozen(rows.indptr, np.uint32), frozen(rows.indices, np.uint32), frozen(rows.data)
-        )
-
-    def matrix(self) -> sparse.csr_array:
-        shape = (len(self.starts) - 1,) * 2
-        return sparse.csr_array((self.values, self.columns, self.starts), shape=shape)
-
-
-class Wiring(NamedTuple):
-    """``M = I - K`` and its transpose: from values to prediction errors, and back."""
-
-    to_errors: Rows
-    to_values: Rows
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Circuit:
-    """A population of neurons for each variable, wired as the model's graph is.
-
-    A variable's population codes its distance from ``centres``, at first out to ``ranges``.
-    Except under the paper's dynamics, a second population codes its prediction error.
-    """
-
-    model: GaussianNetwork
-    dynamics: str
-    population: Population
-    centres: Array
-    ranges: Array
-    seed: int
-
-    @property
-    def n_populations(self) -> int:
-        return len(self.model.names) * (1 if self.dynamics == "paper" else 2)
-
-    @property
-    def n_neurons(self) -> int:
-        """Neurons in the whole circuit."""
-        return self.n_populations * len(self.population.gains)
-
-    @cached_property
-    def wiring(self) -> Wiring:
-        return Wiring(Rows.of(self.model.error_matrix), Rows.of(self.model.error_matrix.T))
-
-    @cached_property
-    def depth(self) -> int:
-        """The steps that news takes to run down the longest chain of arcs."""
-        return _depth(Rows.of(self.model.slopes), self.model.order)
-
-    def __repr__(self) -> str:
-        size = f"{len(self.model.names)} variables, {self.n_neurons} neurons"
-        return f"Circuit({size}, dynamics={self.dynamics!r})"
-
-
 def compile_circuit(
-    model: GaussianNetwork, n_neurons: int = 20, dynamics: str = "fast", *, rng: Seed = 0
+    model: GaussianNetwork,
+    n_neurons: int = 20,
+    dynamics: str = "fast",
+    *,
+    noise: float = 0.0,
+    activation: Activation = "logistic",
+    tuning: Any = None,
+    rng: Seed = 0,
 ) -> Circuit:
     """Build the circuit that computes a model's posterior means, for any evidence.
 
     ``n_neurons`` is the size of each population. ``dynamics="paper"`` is Eq. 13 as it
-    stands. ``"fast"`` adds a prediction-error population to each variable.
+    stands. ``"fast"`` adds a prediction error to each variable, and ``"spiking"`` runs that on
+    integrate-and-fire neurons.
+
+    ``noise`` is the sd of the noise on each rate (which spans 0 to 1) that the circuit must
+    bear. Above 0, the circuit also bears lesions. ``activation`` is "logistic", "tanh", "relu",
+    "softplus" or a function. ``tuning`` gives the curves over [-1, 1] and so the population's
+    size: either ``(gains, biases)``, or a function from values to a row of rates for each.
     """
     if not isinstance(model, GaussianNetwork):
         raise InputError(f"model is a {type(model).__name__}; get a model from read_model")
     check_choice("dynamics", dynamics, DYNAMICS)
     check_count("n_neurons", n_neurons, 2, _limits.NEURONS_PER_POPULATION)
+    check_number("noise", noise, 0, 1)
+    population, integrating = _population(n_neurons, dynamics, noise, activation, tuning)
+    n_neurons = len(population.gains)
     if 2 * n_neurons * len(model.names) > _limits.NEURONS_PER_CIRCUIT:
         raise InputError(
             f"{len(model.names):,} variables with n_neurons={n_neurons} pass the limit of "
@@ -109,8 +60,28 @@ def compile_circuit(
     generator = np.random.default_rng(rng)
     seed = int(generator.integers(2**31))
     centres, ranges = _coding_ranges(model, generator)
-    population = precise_population(n_neurons)
-    return Circuit(model, dynamics, population, frozen(centres), frozen(ranges), seed)
+    return Circuit(model, dynamics, population, frozen(centres), frozen(ranges), seed, integrating)
+
+
+def _population(
+    n_neurons: int, dynamics: str, noise: float, activation: Activation, tuning: Any
+) -> tuple[Population, bool]:
+    """The tuning curves, and whether they call for integral feedback."""
+    custom = activation != "logistic" or tuning is not None
+    if dynamics == "spiking":
+        if custom:
+            raise InputError("spiking neurons have their own tuning; drop activation and tuning")
+        return populations.spiking_population(n_neurons), True
+    if dynamics == "paper" and noise > 0:
+        raise InputError("Eq. 13 has no integral feedback to bear noise with; use dynamics 'fast'")
+    if tuning is not None:
+        population = populations.tuned_population(tuning, activation, noise)
+    elif noise > 0:
+        population = populations.tolerant_population(n_neurons, activation, noise)
+    else:
+        population = populations.precise_population(n_neurons, activation)
+    rough = custom and population.decoding_error > _PRECISE
+    return population, dynamics == "fast" and (noise > 0 or rough)
 
 
 def _coding_ranges(model: GaussianNetwork, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -142,12 +113,3 @@ def _pass_down(slopes: Rows, order: Array, draws: Array) -> None:
         for arc in range(slopes.starts[child], slopes.starts[child + 1]):
             for k in range(draws.shape[1]):
                 draws[child, k] += slopes.values[arc] * draws[slopes.columns[arc], k]
-
-
-@kernel
-def _depth(slopes: Rows, order: Array) -> int:
-    depth = np.ones(len(order), np.int64)
-    for child in order:
-        for arc in range(slopes.starts[child], slopes.starts[child + 1]):
-            depth[child] = max(depth[child], depth[slopes.columns[arc]] + 1)
-    return depth.max()

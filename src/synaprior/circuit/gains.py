@@ -11,13 +11,28 @@ import numpy as np
 
 from synaprior._checks import Array
 from synaprior._jit import kernel
-from synaprior.circuit.compiler import Circuit, Rows, Wiring
+from synaprior.circuit.circuit import Circuit, Rows, Wiring
 
-LOOKAHEAD = 0.2  # The share of an error's latest change that is fed back on top of the error.
-_TOP_LOOP_GAIN = 3.6 / (1 + 2 * LOOKAHEAD)  # The loop is stable up to 4 in place of 3.6.
-_PAPER_LOOP_GAIN = 1.8  # Stable up to 2.
 _STIFF = 1e-7  # Below this slowest / fastest ratio, try tiny variances as constraints.
 SINGULAR = 1e-14
+
+
+class Tempo(NamedTuple):
+    """How hard a kind of circuit is driven."""
+
+    loop_gain: float  # The loop's largest eigenvalue. It is stable up to 4 / (1 + 2 lookahead).
+    lookahead: float  # The share of an error's latest change that is fed back on top of it.
+    follow: float  # The share of the way that a follower moves to its parents' prediction.
+
+
+def tempo_of(circuit: Circuit) -> Tempo:
+    if circuit.dynamics == "paper":
+        return Tempo(1.8, 0.0, 0.0)  # With no momentum, the loop is stable only up to 2.
+    if circuit.dynamics == "spiking":
+        return Tempo(0.04, 2.0, 0.08)  # Slower than the neurons fire, and heavily damped.
+    if circuit.integrating:
+        return Tempo(1.0, 0.3, 0.5)  # With room for decoders whose slope is off.
+    return Tempo(2.57, 0.2, 1.0)
 
 
 class Gains(NamedTuple):
@@ -25,13 +40,16 @@ class Gains(NamedTuple):
 
     clamped: Array
     step: Array  # How far a variable moves per unit of force.
-    follow: Array  # 1 where no evidence lies downstream, so the variable follows its parents.
+    follow: Array  # Set where no evidence lies downstream, so the variable follows its parents.
     weight: Array  # The precision given to the variable's prediction error; 0 gates it off.
     leak: Array  # The leak of its error population: ``friction``, or less for a constraint.
     friction: Array
     slowest: Array  # The smallest eigenvalue of the loop, step sizes included.
     slowest_constraint: Array  # The same among the constraints alone.
     decay: Array  # The expected fall of the log error in one step.
+
+    def of(self, pattern: int) -> "Gains":
+        return Gains(*(field[pattern] for field in self))
 
 
 def set_gains(circuit: Circuit, clamped: Array, in_force: Array, probed: Array) -> Gains:
@@ -45,7 +63,17 @@ def set_gains(circuit: Circuit, clamped: Array, in_force: Array, probed: Array) 
     start = np.random.default_rng(circuit.seed).standard_normal(n)
     model = circuit.model
     paper = circuit.dynamics == "paper"
-    _set_each(circuit.wiring, model.order, model.variances, in_force, probed, paper, start, gains)
+    _set_each(
+        circuit.design,
+        model.order,
+        model.variances,
+        np.array(in_force),
+        np.array(probed),
+        paper,
+        tempo_of(circuit),
+        start,
+        gains,
+    )
     return gains
 
 
@@ -57,6 +85,7 @@ def _set_each(
     in_force: Array,
     probed: Array,
     paper: bool,
+    tempo: Tempo,
     start: Array,
     gains: Gains,
 ) -> None:
@@ -64,7 +93,7 @@ def _set_each(
         clamped = gains.clamped[p]
         heard = _heard(wiring.to_errors, order, clamped, in_force[p], probed[p], paper)
         free, active = heard & ~clamped, heard & in_force[p]
-        gains.follow[p] = ~heard & ~clamped
+        gains.follow[p] = tempo.follow * (~heard & ~clamped)
         best = -1.0
         for tiny in (0.0, 1e-5):
             weight, step, softness = _balance(wiring, order, variances, free, active, tiny)
@@ -73,21 +102,26 @@ def _set_each(
             slowest, fastest = _extremes(
                 wiring.to_errors, wiring.to_values, weight, step, 0 * step, start
             )
-            scale = (_PAPER_LOOP_GAIN if paper else _TOP_LOOP_GAIN) / fastest
+            scale = tempo.loop_gain / fastest
             step, slowest = step * scale, slowest * scale
             # Critical damping of the slowest mode, less a little, which settles sooner.
-            friction = 0.9 * (
-                (1 - LOOKAHEAD) * slowest + 2 * np.sqrt(slowest * (1 - LOOKAHEAD * slowest))
-            )
+            ahead = tempo.lookahead * slowest
+            friction = 0.9 * (slowest - ahead + 2 * np.sqrt(slowest * (1 - ahead)))
             decay = min(slowest, 0.2) if paper else 0.5 * np.log1p(friction)
 
             hard = weight * (softness < 1)
             slowest_constraint = 1.0
             if hard.any():
                 slowest_constraint = _extremes(
-                    wiring.to_values, wiring.to_errors, step, hard, softness, start
+                    wiring.to_values,
+                    wiring.to_errors,
+                    step,
+                    hard,
+                    softness * min(tempo.loop_gain, 1.0),
+                    start,
                 )[0]
-                decay = min(decay, 0.5 * min(friction, LOOKAHEAD) * slowest_constraint)
+                damping = min(friction / min(tempo.loop_gain, 1.0), tempo.lookahead)
+                decay = min(decay, 0.5 * damping * slowest_constraint)
             if decay > best:
                 best = gains.decay[p] = decay
                 gains.friction[p] = 0.0 if paper else friction

@@ -1,25 +1,19 @@
 """Putting questions to a circuit, and saying how far to trust the answers."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from threading import Event
 
 import numpy as np
 import pandas as pd
 
-from synaprior._checks import Array, check_choice, check_count, check_number
-from synaprior._progress import progress
+from synaprior._checks import Array, check_choice
 from synaprior.circuit import engine
-from synaprior.circuit.compiler import Circuit
-from synaprior.circuit.gains import Gains
-from synaprior.circuit.kernel import Run
-from synaprior.errors import InputError, NotSettledError
-from synaprior.gaussian.evidence import Cases, gather_evidence
-
-TOLERANCE = 1e-5
-MAX_STEPS = 5_000_000
-_POPULATIONS_PER_BATCH = 12_000
+from synaprior.circuit.batches import Watcher, in_batches, require_settled
+from synaprior.circuit.circuit import Circuit
+from synaprior.circuit.population import STEP_SECONDS
+from synaprior.circuit.probing import posterior_sd
+from synaprior.circuit.questions import pose
+from synaprior.gaussian.evidence import Cases
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +24,9 @@ class Settled:
     sd, which is never more than the prior sd. ``status`` is ``"settled"`` when that is within
     the tolerance, and ``"unsettled"`` otherwise. ``widenings`` counts the times that a
     population's range grew to avoid saturation.
+
+    A spiking circuit also gives ``spike_count``, ``mean_rate`` in Hz, and ``settling_time``:
+    the seconds until every variable stayed within 2.5% of its range of the answer.
     """
 
     mean: pd.DataFrame
@@ -37,103 +34,89 @@ class Settled:
     steps: pd.Series
     error: pd.Series
     widenings: pd.Series
+    sd: pd.DataFrame | None = None
+    spike_count: pd.Series | None = None
+    mean_rate: pd.Series | None = None
+    settling_time: pd.Series | None = None
+
+    @property
+    def statistics(self) -> pd.DataFrame:
+        """Everything that is one value per case."""
+        return pd.DataFrame({k: v for k, v in vars(self).items() if isinstance(v, pd.Series)})
 
     def summary(self, row: int = 0) -> str:
         """One case's status in words."""
-        return (
-            f"{self.status.iloc[row]} after {self.steps.iloc[row]:,} steps, "
-            f"error estimate {self.error.iloc[row]:.1e} sd"
-        )
+        case = {k: v.iloc[row] for k, v in vars(self).items() if isinstance(v, pd.Series)}
+        text = "{status} after {steps:,} steps, error estimate {error:.1e} sd"
+        if self.spike_count is not None:
+            text += (
+                ", {spike_count:,} spikes at {mean_rate:.0f} Hz, steady from {settling_time:g} s"
+            )
+        return text.format(**case)
 
 
 def settle(
     circuit: Circuit,
     cases: Cases = None,
     *,
-    tolerance: float = TOLERANCE,
-    max_steps: int = MAX_STEPS,
+    sd: bool | Sequence[str] = False,
+    do: Cases = None,
+    evidence_sd: Mapping[str, float] | None = None,
+    duration: float | None = None,
+    tolerance: float | None = None,
+    max_steps: int | None = None,
     on_failure: str = "raise",
     n_jobs: int | None = None,
 ) -> Settled:
     """Clamp each case's evidence, run the neurons until they settle, and decode the means.
 
-    ``cases`` is a DataFrame, with NaN for unobserved, or one dict. A case that does not
-    settle raises ``NotSettledError``, unless ``on_failure="flag"``. Cases are shared among
-    ``n_jobs`` threads, one per core by default, which changes no result.
+    ``cases`` is a DataFrame, with NaN for unobserved, or one dict. ``do`` sets variables by
+    intervention, and ``evidence_sd`` gives the measurement noise of any uncertain evidence.
+    ``sd`` asks for the posterior sd of all variables, or of those named.
+
+    A rate circuit stops at an error estimate of ``tolerance``, by default 1e-5 posterior sd.
+    A spiking or noisy one runs for ``duration`` seconds, by default 5, and must come within 0.1.
+    A case that does not settle raises ``NotSettledError``, unless ``on_failure="flag"``. Cases
+    are shared among ``n_jobs`` threads, one per core by default, which changes no result.
     """
-    if not isinstance(circuit, Circuit):
-        raise InputError(f"circuit is a {type(circuit).__name__}; get one from compile_circuit")
-    check_number("tolerance", tolerance, positive=True)
-    check_count("max_steps", max_steps, 1)
     check_choice("on_failure", on_failure, ("raise", "flag"))
-    if n_jobs is not None:
-        check_count("n_jobs", n_jobs, 1)
-    evidence = gather_evidence(circuit.model, cases)
+    asked, evidence = pose(circuit, cases, do, evidence_sd)
+    budget = engine.budget_for(asked, tolerance, max_steps, duration)
     n_cases, n = evidence.values.shape
     means, error = np.empty((n_cases, n)), np.empty(n_cases)
-    steps, widenings = np.empty(n_cases, np.int64), np.empty(n_cases, np.int64)
-    stopped = Event()
+    steps, widenings, spikes, settled_at = np.empty((4, n_cases), np.int64)
 
-    def show(run: Run) -> None:
-        if stopped.is_set():
-            raise KeyboardInterrupt
-        bar.set_postfix_str(f"step {run.steps.max():,}, error {run.error.max():.1e}", False)
-        bar.update(0)
-
-    def settle_batch(rows: Array) -> None:
-        gains, run = engine.start(circuit, evidence, rows, max_steps)
-        engine.finish(circuit, gains, run, tolerance, show)
+    def settle_batch(rows: Array, watch: Watcher) -> None:
+        gains, run = engine.start(asked, evidence, rows, budget.max_steps)
+        settled_at[rows] = engine.finish(asked, gains, run, budget.tolerance, watch)
         if on_failure == "raise":
-            require_settled(circuit, gains, run, rows, tolerance, max_steps)
-        means[rows] = circuit.centres + run.decoded[:, :n]
+            require_settled(asked, gains, run, budget, lambda case: f"row {rows[case] + 1}")
+        means[rows] = asked.centres + run.decoded[:, :n]
         steps[rows], error[rows], widenings[rows] = run.steps, run.error, run.widenings
-        bar.update(len(rows))
+        if asked.dynamics == "spiking":
+            spikes[rows] = (run.spikes * asked.tissue.alive.T).sum(axis=(1, 2))
 
-    size = max(1, _POPULATIONS_PER_BATCH // circuit.n_populations)
     by_pattern = np.argsort(evidence.pattern_of_case, kind="stable")
-    batches = [by_pattern[first : first + size] for first in range(0, n_cases, size)]
-    with (
-        progress("settling", total=n_cases, unit="case", miniters=0) as bar,
-        ThreadPoolExecutor(n_jobs or os.cpu_count()) as pool,
-    ):
-        try:
-            list((pool.map if len(batches) > 1 else map)(settle_batch, batches))
-        finally:
-            stopped.set()
+    in_batches(asked, by_pattern, settle_batch, n_jobs, "settling")
 
-    means = np.where(np.isnan(evidence.values), means, evidence.values)
-    index = evidence.index
+    index, columns = evidence.index, circuit.model.columns
+    means = np.where(np.isnan(evidence.values), means, evidence.values)[:, : len(columns)]
+    settled, extras = error <= budget.tolerance, {}
+    if sd is not False:
+        names = columns if sd is True else [sd] if isinstance(sd, str) else sd
+        chosen = np.array(circuit.model.index.find_each(names, "variable"), int)
+        spreads, sound = posterior_sd(asked, evidence, chosen, budget, on_failure, n_jobs)
+        extras["sd"], settled = pd.DataFrame(spreads, index, columns[chosen]), settled & sound
+    if asked.dynamics == "spiking":
+        neuron_seconds = max(asked.tissue.alive.sum(), 1) * budget.max_steps * STEP_SECONDS
+        extras["spike_count"] = pd.Series(spikes, index)
+        extras["mean_rate"] = pd.Series(spikes / neuron_seconds, index)
+        extras["settling_time"] = pd.Series(settled_at * STEP_SECONDS, index)
     return Settled(
-        mean=pd.DataFrame(means, index, circuit.model.columns),
-        status=pd.Series(np.where(error <= tolerance, "settled", "unsettled"), index),
+        mean=pd.DataFrame(means, index, columns),
+        status=pd.Series(np.where(settled, "settled", "unsettled"), index),
         steps=pd.Series(steps, index),
         error=pd.Series(error, index),
         widenings=pd.Series(widenings, index),
+        **extras,
     )
-
-
-def require_settled(
-    circuit: Circuit, gains: Gains, run: Run, rows: Array, tolerance: float, max_steps: int
-) -> None:
-    """Raise for the first case that is not within tolerance, giving the likely cause."""
-    for case in np.flatnonzero(~(run.error <= tolerance)):
-        time_constant = 1 / max(gains.decay[run.pattern[case]], 1e-300)
-        if run.step_limit[case] == 0:
-            cause = (
-                "With this evidence the network is too stiff for float64 neurons: look for "
-                "variances that are nearly zero (make them 0) or nearly flat"
-            )
-        elif run.steps[case] >= max_steps:
-            cause = f"It needs about {15 * time_constant:,.0f} steps, so raise max_steps"
-        else:
-            cause = (
-                f"The loop amplifies the neurons' decoding error of "
-                f"{circuit.population.decoding_error:.0e}, and more steps would not help: "
-                "raise the tolerance, or n_neurons if it is below 20"
-            )
-        if circuit.dynamics == "paper":
-            cause += ", or use dynamics 'fast', since Eq. 13 is slow on stiff networks"
-        raise NotSettledError(
-            f"row {rows[case] + 1}: the circuit did not settle; after {run.steps[case]:,} steps "
-            f"its error estimate is {run.error[case]:.2g} sd, above {tolerance:g}. {cause}"
-        )

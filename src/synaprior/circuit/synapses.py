@@ -7,13 +7,10 @@ from scipy import sparse
 
 from synaprior import _limits
 from synaprior._checks import Array
-from synaprior.circuit import engine
-from synaprior.circuit.compiler import Circuit
-from synaprior.circuit.gains import LOOKAHEAD, Gains
-from synaprior.circuit.kernel import Run
-from synaprior.circuit.settling import MAX_STEPS, TOLERANCE
+from synaprior.circuit.circuit import Circuit, check_circuit
+from synaprior.circuit.linear import decoders, encoders, fixed_loop
 from synaprior.errors import InputError
-from synaprior.gaussian.evidence import Cases, gather_evidence
+from synaprior.gaussian.evidence import Cases
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +18,8 @@ class Synapses:
     """Plain neurons: from ``initial_rates``, repeat ``rates = logistic(weights @ rates + bias)``.
 
     After ``n_steps``, ``readout @ rates + offset`` gives the means in the model's order.
-    ``variable`` holds the position of the variable that each neuron belongs to.
+    ``variable`` holds the position of the variable that each neuron belongs to. A circuit
+    compiled with another activation takes that in place of the logistic.
     """
 
     weights: sparse.csr_array
@@ -39,28 +37,29 @@ def synapses(circuit: Circuit, case: Cases = None) -> Synapses:
     The circuit is run once to see how wide its ranges must be, so that these fixed weights
     never saturate. The neurons still start from the prior, and find the answer themselves.
     """
-    gains, run = calibrate(circuit, case)
-    n, population = len(circuit.model.names), circuit.population
-    loop = population_loop(circuit, gains)
-    n_synapses = loop.nnz * len(population.gains) ** 2
-    if n_synapses > _limits.SYNAPSES:
+    check_circuit(circuit)
+    if circuit.integrating:
+        raise InputError(
+            "this circuit keeps its state in slow synaptic currents, which bare weights cannot "
+            "express; use to_nengo or export, or compile with no noise"
+        )
+    loop, size = fixed_loop(circuit, case), len(circuit.population.gains)
+    if (n_synapses := loop.heard.nnz * size**2) > _limits.SYNAPSES:
         raise InputError(
             f"this circuit has {n_synapses:,} synapses, past the limit of {_limits.SYNAPSES:,}; "
             "use settle, which keeps the weights factored"
         )
-    ranges, given = run.ranges[0], np.zeros(circuit.n_populations)
-    given[:n] = run.evidence[0]
-    clamped = np.isin(np.arange(len(given)), np.flatnonzero(gains.clamped))
-    encode = _encoders(circuit, ranges)
-    decode = _decoders(circuit, ranges * ~clamped)  # Evidence arrives through the bias.
+    n = len(circuit.model.names)
     return Synapses(
-        weights=sparse.csr_array(encode @ (loop @ decode)),
-        bias=np.tile(population.biases, len(ranges)) + encode @ (loop @ given + given),
-        initial_rates=population.rates(given / ranges).ravel(),
-        readout=decode[:n],
-        offset=circuit.centres + given[:n],
-        variable=np.repeat(np.arange(len(ranges)) % n, len(population.gains)),
-        n_steps=int(run.steps[0]),
+        weights=sparse.csr_array(loop.encode @ (loop.heard @ loop.decode)),
+        bias=loop.biases + loop.encode @ loop.steady,
+        initial_rates=circuit.population.activate(
+            (loop.biases + loop.encode @ loop.given).reshape(-1, size)
+        ).ravel(),
+        readout=loop.decode[:n],
+        offset=loop.offset,
+        variable=np.repeat(np.arange(circuit.n_populations) % n, size),
+        n_steps=loop.n_steps,
     )
 
 
@@ -81,38 +80,5 @@ def paper_weights(circuit: Circuit) -> dict[str, sparse.csr_array]:
         "V": slopes.T @ precision,
         "W": -slopes.T @ precision @ slopes,
     }
-    encode, decode = _encoders(circuit, circuit.ranges), _decoders(circuit, circuit.ranges)
+    encode, decode = encoders(circuit, circuit.ranges), decoders(circuit, circuit.ranges)
     return {name: sparse.csr_array(encode @ part @ decode) for name, part in couplings.items()}
-
-
-def calibrate(circuit: Circuit, case: Cases) -> tuple[Gains, Run]:
-    """Run one case to its end, which leaves ranges that cover its whole time course."""
-    evidence = gather_evidence(circuit.model, case)
-    if len(evidence.values) != 1:
-        raise InputError(f"there are {len(evidence.values)} cases; give exactly one")
-    gains, run = engine.start(circuit, evidence, np.arange(1), MAX_STEPS)
-    engine.finish(circuit, gains, run, TOLERANCE)
-    return Gains(*(field[0] for field in gains)), run
-
-
-def population_loop(circuit: Circuit, gains: Gains) -> sparse.csr_array:
-    """The matrix from one step's decoded values to the next step's currents."""
-    diag, matrix = sparse.diags_array, circuit.model.error_matrix
-    stay = diag(1.0 * ~gains.clamped) - diag(gains.follow) @ matrix
-    feed_back = diag(gains.step) @ matrix.T @ diag(gains.weight)
-    if circuit.dynamics == "paper":
-        return sparse.csr_array(stay - feed_back @ matrix)
-    kept = (gains.weight > 0) / (1 + gains.leak)
-    values_to_errors = diag(kept) @ matrix
-    values_to_values = stay - (1 + LOOKAHEAD) * feed_back @ values_to_errors
-    errors_to_values = -feed_back @ diag(1 - (1 + LOOKAHEAD) * kept * gains.leak)
-    blocks = [[values_to_values, errors_to_values], [values_to_errors, diag(kept)]]
-    return sparse.block_array(blocks, format="csr")
-
-
-def _encoders(circuit: Circuit, ranges: Array) -> sparse.csr_array:
-    return sparse.kron(sparse.diags_array(1 / ranges), circuit.population.gains[:, None], "csr")
-
-
-def _decoders(circuit: Circuit, ranges: Array) -> sparse.csr_array:
-    return sparse.kron(sparse.diags_array(ranges), circuit.population.decoders[None], "csr")

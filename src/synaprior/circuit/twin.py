@@ -1,49 +1,82 @@
-"""The rate circuit in plain NumPy. Tests hold the compiled kernel to it."""
+"""The circuits in plain NumPy. Tests hold the kernel to this, and it runs other activations."""
 
 import numpy as np
 
 from synaprior._checks import Array
-from synaprior.circuit.compiler import Circuit
-from synaprior.circuit.gains import LOOKAHEAD, Gains
-from synaprior.circuit.kernel import ROUNDING, STEPS_PER_CHECK, WIDENING, Run
+from synaprior.circuit.circuit import Circuit
+from synaprior.circuit.gains import Gains, tempo_of
+from synaprior.circuit.kernel import OVERDRIVE, ROUNDING, STEPS_PER_CHECK, Run
+
+
+def widening_of(circuit: Circuit) -> float:
+    """How many times its need a saturating range grows to. Width adds to noise, if there is any.
+
+    A damaged precise circuit would widen without end, so it keeps the ranges it had when whole.
+    """
+    return 1.25 if circuit.integrating else 4.0 if circuit.damage is None else 0.0
 
 
 def advance(circuit: Circuit, gains: Gains, run: Run, n_steps: int, tolerance: float) -> None:
     """Step each case up to ``n_steps`` times, until its error estimate is within tolerance."""
     for case, pattern in enumerate(run.pattern):
-        own = Gains(*(field[pattern] for field in gains))
+        own = gains.of(pattern)
+        rng = np.random.default_rng(run.seed[case] + run.steps[case])
         last = min(run.steps[case] + n_steps, run.step_limit[case])
         while run.steps[case] < last and tolerance < run.error[case]:
-            _step(circuit, own, run, case)
+            _drive(circuit, own, run, case)
+            _fire(circuit, run, case, rng)
+            run.decoded[case, np.flatnonzero(own.clamped)] = run.evidence[case, own.clamped]
             run.steps[case] += 1
-            if run.steps[case] % STEPS_PER_CHECK == 0 or run.steps[case] == last:
+            if circuit.is_noisy:
+                run.totals[case] += run.decoded[case]
+            elif run.steps[case] % STEPS_PER_CHECK == 0 or run.steps[case] == last:
                 run.error[case] = error_estimate(circuit, own, run, case)
 
 
-def _step(circuit: Circuit, gains: Gains, run: Run, case: int) -> None:
-    matrix = circuit.model.error_matrix
-    values, errors = np.split(run.decoded[case], [matrix.shape[0]])
-
-    # Every current is a weighted sum of decoded values, and so of firing rates.
-    surprise = matrix @ values
+def _drive(circuit: Circuit, gains: Gains, run: Run, case: int) -> None:
+    """Every current is a weighted sum of decoded values, and so of firing rates or spikes."""
+    tissue, n = circuit.tissue, len(gains.step)
+    values, errors = np.split(run.decoded[case], [n])
+    surprise = tissue.to_errors @ values
     if circuit.dynamics == "paper":  # Eq. 12
-        force = run.probe[case] - matrix.T @ (gains.weight * surprise)
+        force = run.probe[case] - tissue.to_values @ (gains.weight * surprise)
     else:
         change = (gains.weight > 0) * (surprise - gains.leak * errors) / (1 + gains.leak)
-        feedback = gains.weight * (errors + (1 + LOOKAHEAD) * change)
-        force = run.probe[case] / gains.friction - matrix.T @ feedback
         errors = errors + change
-    values = values + gains.step * force - gains.follow * surprise
-    values = np.where(gains.clamped, run.evidence[case], values)
-    currents = run.currents[case] = np.concatenate([values, errors])
+        feedback = gains.weight * (errors + tempo_of(circuit).lookahead * change)
+        force = run.probe[case] / gains.friction - tissue.to_values @ feedback
+    memory = run.currents[case, :n] if circuit.integrating else values
+    moved = memory + gains.step * force - gains.follow * surprise
+    run.currents[case] = np.concatenate(
+        [np.where(gains.clamped, run.evidence[case], moved), errors]
+    )
 
-    saturating = np.abs(currents) > run.ranges[case]
-    run.ranges[case, saturating] = WIDENING * np.abs(currents[saturating])
+
+def _fire(circuit: Circuit, run: Run, case: int, rng: np.random.Generator) -> None:
+    tissue, ranges = circuit.tissue, run.ranges[case]
+    currents = run.currents[case, : len(ranges)]
+    saturating = (np.abs(currents) > ranges) & (widening_of(circuit) > 0)
+    ranges[saturating] = widening_of(circuit) * np.abs(currents[saturating])
     run.widenings[case] += saturating.sum()
 
-    rates = circuit.population.rates(currents / run.ranges[case])  # Eq. 3
-    run.decoded[case] = run.ranges[case] * (rates @ circuit.population.decoders)  # Eq. 7
-    run.decoded[case, np.flatnonzero(gains.clamped)] = run.evidence[case, gains.clamped]
+    activity = rates(circuit, run, case)
+    if circuit.dynamics == "spiking":
+        run.voltages[case] += activity.T
+        activity = 1.0 * (run.voltages[case].T >= 1)
+        run.voltages[case] -= activity.T
+        run.spikes[case] += activity.T
+    if tissue.rate_noise > 0:
+        activity = activity + rng.normal(0, tissue.rate_noise, activity.shape)
+    run.decoded[case] = run.currents[case]  # States with no population are synaptic currents.
+    run.decoded[case, : len(ranges)] = ranges * (activity * tissue.decoders).sum(axis=1)  # Eq. 7
+
+
+def rates(circuit: Circuit, run: Run, case: int, chosen: Array | slice = slice(None)) -> Array:
+    """Eq. 3, with a row per population."""
+    ranges = run.ranges[case]
+    coded = (run.currents[case, : len(ranges)] / ranges)[chosen].clip(-OVERDRIVE, OVERDRIVE)
+    currents = circuit.tissue.gains[chosen] * coded[:, None] + circuit.population.biases
+    return circuit.population.activate(currents)
 
 
 def error_estimate(circuit: Circuit, gains: Gains, run: Run, case: int) -> float:
@@ -51,7 +84,7 @@ def error_estimate(circuit: Circuit, gains: Gains, run: Run, case: int) -> float
 
     A leftover force r leaves the means within ``sqrt(r' J^-1 r)`` posterior sd of the answer,
     which the smallest eigenvalue of J bounds. Violated constraints, and followers that lag
-    behind their parents, add to that.
+    behind their parents, add to that. The residual is always the undamaged model's.
     """
     model = circuit.model
     n = len(model.names)
@@ -62,7 +95,9 @@ def error_estimate(circuit: Circuit, gains: Gains, run: Run, case: int) -> float
     violation = constraint * (surprise - gains.leak * held)
     pull = gains.weight * np.where(constraint, violation + gains.friction * held, surprise)
     force = run.probe[case] - model.error_matrix.T @ pull
-    leeway = model.variances + (ROUNDING * run.ranges[case, :n]) ** 2
+    # An average never meets an exact equation exactly, so there the scale is about a prior sd.
+    slack = np.where(model.variances == 0, 0.25 if circuit.is_noisy else ROUNDING, ROUNDING)
+    leeway = model.variances + (slack * run.ranges[case, :n]) ** 2
     return np.sqrt(
         gains.step @ force**2 / gains.slowest
         + gains.weight @ violation**2 / gains.slowest_constraint

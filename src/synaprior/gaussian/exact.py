@@ -1,6 +1,6 @@
 """Exact inference by sparse factorisation: the reference that circuits are judged by."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +10,10 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
 from synaprior._checks import Array
-from synaprior.errors import ComputationError
+from synaprior.errors import ComputationError, InputError
 from synaprior.gaussian.evidence import Cases, Evidence, gather_evidence
 from synaprior.gaussian.network import GaussianNetwork
+from synaprior.gaussian.sensors import add_sensors
 
 _VALUES_PER_SOLVE = 4_000_000
 
@@ -20,7 +21,7 @@ _VALUES_PER_SOLVE = 4_000_000
 class ExactPosterior:
     """Posterior means and sd, a row per case. ``sd`` is worked out when first read."""
 
-    def __init__(self, model: GaussianNetwork, evidence: Evidence) -> None:
+    def __init__(self, model: GaussianNetwork, evidence: Evidence, n_shown: int) -> None:
         self._model, self._evidence = model, evidence
         means = np.nan_to_num(evidence.values)
         for rows, system in self._systems():
@@ -28,11 +29,11 @@ class ExactPosterior:
             means[rows] += system.solve(drive, np.zeros_like(drive)).T
         if not np.isfinite(means).all():
             raise ComputationError("the exact means overflow; rescale the model's variables")
-        self.mean = pd.DataFrame(means, evidence.index, model.columns)
+        self.mean = pd.DataFrame(means[:, :n_shown], evidence.index, model.columns[:n_shown])
 
     @cached_property
     def sd(self) -> pd.DataFrame:
-        n = len(self._model.names)
+        n = self.mean.shape[1]
         variances = np.zeros(self.mean.shape)
         width = max(1, _VALUES_PER_SOLVE // n)
         for rows, system in self._systems():
@@ -48,9 +49,21 @@ class ExactPosterior:
             yield rows, _System(self._model, clamped, evidence.in_force[pattern])
 
 
-def exact(model: GaussianNetwork, cases: Cases = None) -> ExactPosterior:
-    """The exact posterior for each case. NaN, or a missing column, means unobserved."""
-    return ExactPosterior(model, gather_evidence(model, cases))
+def exact(
+    model: GaussianNetwork,
+    cases: Cases = None,
+    *,
+    do: Cases = None,
+    evidence_sd: Mapping[str, float] | None = None,
+) -> ExactPosterior:
+    """The exact posterior for each case. NaN, or a missing column, means unobserved.
+
+    ``do`` and ``evidence_sd`` are as in ``settle``.
+    """
+    if not isinstance(model, GaussianNetwork):
+        raise InputError(f"model is a {type(model).__name__}; get a model from read_model")
+    extended, cases, _ = add_sensors(model, cases, evidence_sd)
+    return ExactPosterior(extended, gather_evidence(extended, cases, do), len(model.names))
 
 
 class _System:

@@ -110,6 +110,15 @@ class GaussianNetwork:
         return frozen(parents_first(graph, self.names), np.int64)
 
     @cached_property
+    def depth(self) -> int:
+        """The number of nodes on the longest chain of arcs."""
+        starts, parents = self.slopes.indptr.tolist(), self.slopes.indices.tolist()
+        depths = [0] * len(self.names)
+        for i in self.order.tolist():
+            depths[i] = 1 + max((depths[p] for p in parents[starts[i] : starts[i + 1]]), default=0)
+        return max(depths)
+
+    @cached_property
     def error_matrix(self) -> sparse.csr_array:
         """``M = I - K``, so that ``M @ x - intercepts`` is each node's prediction error."""
         matrix = sparse.csr_array(sparse.eye_array(len(self.names), format="csr") - self.slopes)

@@ -23,7 +23,8 @@ FORMAT_VERSION = 1
 _CLASSES = {
     "GaussianNetwork": "gaussian.network",
     "Population": "circuit.population",
-    "Circuit": "circuit.compiler",
+    "Circuit": "circuit.circuit",
+    "Tissue": "circuit.circuit",
     "CascadeNetwork": "sdcc.network",
     "SDCCRegressor": "sdcc.estimators",
     "SDCCClassifier": "sdcc.estimators",

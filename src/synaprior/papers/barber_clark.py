@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from synaprior import plot
-from synaprior.circuit.compiler import Circuit, compile_circuit
+from synaprior.circuit.circuit import Circuit
+from synaprior.circuit.compiler import compile_circuit
 from synaprior.circuit.settling import settle
 from synaprior.gaussian.exact import exact
 from synaprior.gaussian.network import GaussianNetwork, Node

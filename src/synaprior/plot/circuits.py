@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from synaprior.circuit.compiler import Circuit
+from synaprior.circuit.circuit import Circuit
 from synaprior.circuit.simulation import TimeCourse
 from synaprior.plot.canvas import axes, legend
 
