@@ -181,6 +181,8 @@ class TestFaultsReportedInOtherSoftware:
         density = np.exp(-2 * (x - [-8, -4, 0, 4, 8]) ** 2).sum(axis=1)
         net = sp.SDCCRegressor(solver, cessation=solver == "fast", random_state=0).fit(x, density)
         assert net.score(x, density) > {"fast": 0.999, "quickprop": 0.8}[solver]
+        unceasing = sp.SDCCRegressor(cessation=False, random_state=1).fit(x, density)
+        assert unceasing.score(x, density) > 0.999
 
 
 @pytest.mark.parametrize("bits", [2, 3, 5])

@@ -20,26 +20,31 @@ def train(growth: Growth, settings: Settings, tick: Callable[[], object]) -> Cas
     """Grow while units pay for their weights, then go back to the last stage that did.
 
     Some problems, such as two spirals, repay no single unit. If copying each row's nearest
-    neighbour still beats the network, there is structure left, and growth goes on.
+    neighbour still beats the network, there is structure left, and growth goes on. From then, a
+    unit that helps is free while the errors are too smooth to be noise.
     """
     start = growth.start
     threshold = settings.score_threshold
     threshold = SCORE_THRESHOLD[start.output] if threshold is None else threshold
     weights = np.array(start.output_weights[-1])
-    cost, best_score = 0.0, np.inf
-    persisting = False
+    cost, best_score, best_deviance = 0.0, np.inf, np.inf
+    best_misses, persisting = growth.targets, False
     while True:
         readout = fit_linear(growth) if start.output == "linear" else fit_softmax(growth, weights)
         growth.epochs += readout.epochs
         misses = growth.record(readout.weights)
-        if readout.deviance + cost < best_score:
-            best_score, best_stage, best_misses = readout.deviance + cost, growth.n_units, misses
+        pays = readout.deviance + cost < best_score
+        if persisting and not pays and readout.deviance < best_deviance:
+            pays = start.output == "linear" and _misses_are_smooth(growth, best_misses)
+        if pays:
+            best_deviance, best_score = readout.deviance, readout.deviance + cost
+            best_stage, best_misses = growth.n_units, misses
         won = np.abs(misses).max() < threshold
         last = won or growth.n_units >= settings.max_units
-        stuck = settings.cessation and growth.n_units - best_stage > settings.cessation_patience
+        stuck = growth.n_units - best_stage > settings.cessation_patience
         if (stuck or won) and growth.n_units > best_stage and not persisting:
             persisting = _neighbours_do_better(growth, best_misses)
-            last |= not persisting
+            last |= settings.cessation and not persisting
         if last:
             keep_all = not settings.cessation or (persisting and won)
             return growth.network().at_stage(growth.n_units if keep_all else best_stage)
@@ -63,14 +68,7 @@ def _unevenness(growth: Growth, misses: Array) -> float:
 
 def _neighbours_do_better(growth: Growth, misses: Array) -> bool:
     """Whether the nearest other row predicts a sample of rows clearly better than the network."""
-    inputs, targets = growth.values[1 : 1 + growth.start.n_inputs], growth.targets
-    lengths = (inputs**2).sum(axis=0)
-    rows = growth.rng().permutation(len(lengths))[:_NEIGHBOUR_SAMPLE]
-    nearest = np.empty_like(rows)
-    for k, row in enumerate(rows):
-        distances = lengths - 2 * inputs[:, row] @ inputs
-        distances[distances <= distances[row]] = np.inf  # The row itself, under any label.
-        nearest[k] = distances.argmin()
+    targets, (rows, nearest) = growth.targets, _neighbours(growth)
     theirs = ((targets[:, nearest] - targets[:, rows]) ** 2).sum(axis=0)
     ours = (misses[:, rows] ** 2).sum(axis=0)
     if growth.start.output == "softmax":
@@ -80,5 +78,28 @@ def _neighbours_do_better(growth: Growth, misses: Array) -> bool:
             theirs = 1 - theirs
         if not theirs.any():
             return bool(ours.any())
-    lead = ours - theirs
+    return _clearly_positive(ours - theirs)
+
+
+def _misses_are_smooth(growth: Growth, misses: Array) -> bool:
+    """Whether taking off the nearest other row's miss clearly helps, as it never does for noise."""
+    rows, nearest = _neighbours(growth)
+    corrected = misses[:, rows] - misses[:, nearest]
+    return _clearly_positive(np.sign((misses[:, rows] ** 2 - corrected**2).sum(axis=0)))
+
+
+def _neighbours(growth: Growth) -> tuple[Array, Array]:
+    """A sample of rows, and the nearest other row to each."""
+    inputs = growth.values[1 : 1 + growth.start.n_inputs]
+    lengths = (inputs**2).sum(axis=0)
+    rows = growth.rng().permutation(len(lengths))[:_NEIGHBOUR_SAMPLE]
+    nearest = np.empty_like(rows)
+    for k, row in enumerate(rows):
+        distances = lengths - 2 * inputs[:, row] @ inputs
+        distances[distances <= distances[row]] = np.inf  # The row itself, under any label.
+        nearest[k] = distances.argmin()
+    return rows, nearest
+
+
+def _clearly_positive(lead: Array) -> bool:
     return bool(lead.mean() > 2.5 * lead.std() / np.sqrt(len(lead)))
