@@ -16,6 +16,8 @@ from .errors import InputError as InputError
 from .errors import NotSettledError as NotSettledError
 from .errors import SynapriorError as SynapriorError
 from .errors import SynapriorWarning as SynapriorWarning
+from .exporters.formats import export as export
+from .exporters.nengo_network import to_nengo as to_nengo
 from .gaussian.exact import exact as exact
 from .gaussian.network import GaussianNetwork as GaussianNetwork
 from .gaussian.network import Node as Node
@@ -23,6 +25,8 @@ from .io.archives import load as load
 from .io.archives import save as save
 from .io.equations import parse_equations as parse_equations
 from .io.models import read_model as read_model
+from .io.models import write_model as write_model
+from .io.structures import fit_model as fit_model
 from .judgements.account import Account as Account
 from .judgements.comparison import compare_accounts as compare_accounts
 from .judgements.fitting import fit_judgements as fit_judgements
@@ -34,5 +38,6 @@ from .observer.learning import learn_observer as learn_observer
 from .observer.system import Observer as Observer
 from .sdcc.estimators import SDCCClassifier as SDCCClassifier
 from .sdcc.estimators import SDCCRegressor as SDCCRegressor
+from .sweeps.running import sweep as sweep
 
 __version__: str

@@ -66,7 +66,9 @@ def require_settled(
                 "variances that are nearly zero (make them 0) or nearly flat"
             )
         elif circuit.damage is not None:
-            cause = "It is damaged; pass on_failure='flag' to see its answer anyway"
+            cause = (
+                "It is damaged; pass on_failure='flag' (--on-failure flag) to see its answer anyway"
+            )
         elif circuit.is_noisy:
             seconds = max(2 * needed, 3 * budget.max_steps) * STEP_SECONDS
             cause = f"Try a duration of {seconds:,.0f} s, more neurons, or a higher tolerance"

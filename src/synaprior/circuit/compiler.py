@@ -13,6 +13,7 @@ from synaprior.circuit.circuit import DYNAMICS, Circuit, Rows
 from synaprior.circuit.population import Activation, Population
 from synaprior.errors import InputError
 from synaprior.gaussian.network import GaussianNetwork
+from synaprior.gaussian.pgmpy_objects import as_network
 
 _PRECISE = 1e-9  # A population that decodes worse than this needs integral feedback.
 _RANGE_IN_SD = 4.0
@@ -40,8 +41,7 @@ def compile_circuit(
     "softplus" or a function. ``tuning`` gives the curves over [-1, 1] and so the population's
     size: either ``(gains, biases)``, or a function from values to a row of rates for each.
     """
-    if not isinstance(model, GaussianNetwork):
-        raise InputError(f"model is a {type(model).__name__}; get a model from read_model")
+    model = as_network(model)
     check_choice("dynamics", dynamics, DYNAMICS)
     check_count("n_neurons", n_neurons, 2, _limits.NEURONS_PER_POPULATION)
     check_number("noise", noise, 0, 1)

@@ -4,8 +4,9 @@ Synapses are kept in three stages: decoding a population, coupling it to its nei
 encoding into theirs. Harm to weights reaches all three.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,22 @@ def decay(circuit: Circuit, rate: float, steps: int, *, synapses: str = "priors"
     is_root = np.diff(circuit.model.error_matrix.indptr) == 1
     lost = sparse.diags_array(is_root * (1 - retention) * to_values.diagonal())
     return _with(circuit, to_values=sparse.csr_array(to_values - lost))
+
+
+def damaged(circuit: Circuit, amounts: Mapping[str, Any], rng: Seed) -> Circuit:
+    """Several harms at once, named as the command line and sweeps name them. None skips one."""
+    generator = np.random.default_rng(rng)
+    harms: dict[str, Callable[[Circuit, Any], Circuit]] = {
+        "bits": quantise,
+        "prior_decay": partial(decay, steps=1),
+        "weight_noise": partial(add_weight_noise, rng=generator),
+        "lesion": partial(lesion, rng=generator),
+        "rate_noise": partial(add_rate_noise, rng=generator),
+    }
+    for name, harm in harms.items():
+        if amounts[name] is not None:
+            circuit = harm(circuit, amounts[name])
+    return circuit
 
 
 def _reweighted(circuit: Circuit, change: Callable[[Array, Array], Array]) -> Circuit:

@@ -80,14 +80,6 @@ def at_rest(
         finish(whole, gains, rehearsal, TOLERANCE)
         ranges = rehearsal.ranges
 
-    # A case that is still off after many of its own time constants will stay off.
-    following = (4 * circuit.model.depth + _TIME_CONSTANTS_ALLOWED) / (
-        tempo_of(circuit).follow or 1
-    )
-    with np.errstate(divide="ignore"):
-        patience = np.inf if circuit.is_noisy else _TIME_CONSTANTS_ALLOWED / gains.decay + following
-    solvable = np.minimum(gains.slowest, gains.slowest_constraint) > SINGULAR
-    step_limit = np.where(solvable, np.minimum(patience, max_steps), 0).astype(np.int64)
     cells = (len(circuit.population.gains), n) if circuit.dynamics == "spiking" else (0, 0)
     return Run(
         pattern=pattern.astype(np.int64),
@@ -101,10 +93,20 @@ def at_rest(
         voltages=np.tile(np.random.default_rng(circuit.seed).random(cells), (n_cases, 1, 1)),
         spikes=np.zeros((n_cases, *cells)),
         steps=np.zeros(n_cases, np.int64),
-        step_limit=step_limit[pattern],
+        step_limit=step_limits(circuit, gains, max_steps)[pattern],
         error=np.full(n_cases, np.inf),
         widenings=np.zeros(n_cases, np.int64),
     )
+
+
+def step_limits(circuit: Circuit, gains: Gains, max_steps: int) -> Array:
+    """When to give up: a case that is still off after many time constants will stay off."""
+    follow = tempo_of(circuit).follow or 1
+    following = (4 * circuit.model.depth + _TIME_CONSTANTS_ALLOWED) / follow
+    with np.errstate(divide="ignore"):
+        patience = np.inf if circuit.is_noisy else _TIME_CONSTANTS_ALLOWED / gains.decay + following
+    solvable = np.minimum(gains.slowest, gains.slowest_constraint) > SINGULAR
+    return np.where(solvable, np.minimum(patience, max_steps), 0).astype(np.int64)
 
 
 def advance(circuit: Circuit, gains: Gains, run: Run, n_steps: int, tolerance: float) -> None:
@@ -153,9 +155,9 @@ def _average(
 
     n = len(circuit.ranges)
     stretches = blocks[..., :n].reshape(_BLOCKS // 5, 5, -1, n).mean(axis=1)
-    astray = (np.abs(stretches - run.decoded[:, :n]) > _SETTLED_BAND * run.ranges[:, :n]).any(
-        axis=2
-    )
+    jitter = np.diff(stretches[len(stretches) // 2 :], axis=0).std(axis=0)
+    band = np.maximum(_SETTLED_BAND * run.ranges[:, :n], 5 * jitter)
+    astray = (np.abs(stretches - run.decoded[:, :n]) > band).any(axis=2)
     return (astray * ends[5::5, None]).max(axis=0)
 
 

@@ -77,11 +77,11 @@ def _responses(
     watch: Watcher,
 ) -> tuple[Array, Array]:
     """Every variable's shift per unit of input to each of ``variables``, a row for each."""
-    probed = np.equal.outer(variables, np.arange(len(circuit.ranges)))
+    each, probed = np.arange(len(variables)), np.zeros((len(variables), len(circuit.ranges)), bool)
+    probed[each, variables] = True
     gains = set_gains(circuit, evidence.clamped[patterns], evidence.in_force[patterns], probed)
     # An input that would move the variable by about one sd if its neighbours held still.
     stiff_sd = np.sqrt(gains.step[probed] / tempo_of(circuit).loop_gain)
-    each = np.arange(len(variables))
     inputs = probed / stiff_sd[:, None]
     run = engine.at_rest(circuit, gains, each, variables, 0 * inputs, inputs, budget.max_steps)
     engine.finish(circuit, gains, run, budget.tolerance, watch)

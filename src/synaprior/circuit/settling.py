@@ -26,7 +26,8 @@ class Settled:
     population's range grew to avoid saturation.
 
     A spiking circuit also gives ``spike_count``, ``mean_rate`` in Hz, and ``settling_time``:
-    the seconds until every variable stayed within 2.5% of its range of the answer.
+    the seconds until every variable stayed at the answer, to within its own jitter or 2.5% of
+    its range.
     """
 
     mean: pd.DataFrame

@@ -34,6 +34,7 @@ class TimeCourse:
     case: pd.Series
     error: pd.Series
     rates: dict[str, pd.DataFrame]
+    spiking: bool
 
 
 def simulate(
@@ -110,6 +111,7 @@ def simulate(
         pd.Series(shown, index),
         pd.Series(errors, index),
         {name: pd.DataFrame(activity[:, k], index) for k, name in enumerate(columns) if rates},
+        circuit.dynamics == "spiking",
     )
 
 

@@ -7,6 +7,8 @@ from synaprior.circuit.circuit import Circuit
 from synaprior.circuit.gains import Gains, tempo_of
 from synaprior.circuit.kernel import OVERDRIVE, ROUNDING, STEPS_PER_CHECK, Run
 
+_NOISY_MOMENTS = 6
+
 
 def widening_of(circuit: Circuit) -> float:
     """How many times its need a saturating range grows to. Width adds to noise, if there is any.
@@ -99,7 +101,29 @@ def error_estimate(circuit: Circuit, gains: Gains, run: Run, case: int) -> float
     slack = np.where(model.variances == 0, 0.25 if circuit.is_noisy else ROUNDING, ROUNDING)
     leeway = model.variances + (slack * run.ranges[case, :n]) ** 2
     return np.sqrt(
-        gains.step @ force**2 / gains.slowest
+        _energy_bound(circuit, gains, force, _NOISY_MOMENTS * circuit.is_noisy)
         + gains.weight @ violation**2 / gains.slowest_constraint
         + (gains.follow > 0) @ (surprise**2 / leeway)
     )
+
+
+def _energy_bound(circuit: Circuit, gains: Gains, force: Array, n_moments: int) -> float:
+    """An upper bound on ``r' J^-1 r`` by Gauss-Radau quadrature, which forms no solution.
+
+    With no moments it assumes that all of the force lies in the slowest mode. Noise lies mostly
+    in the fast ones, and a few moments show that.
+    """
+    matrix, root = circuit.model.error_matrix, np.sqrt(gains.step)
+    rest = direction = root * force
+    explained, worst = 0.0, 1 / gains.slowest
+    for _ in range(n_moments):
+        pushed = root * (gains.weight * (matrix @ (root * direction)) @ matrix)
+        size = rest @ rest
+        if not size < worst * (direction @ pushed):
+            break
+        length = size / (direction @ pushed)
+        explained, rest = explained + length * size, rest - length * pushed
+        shrink = rest @ rest / size
+        direction = rest + shrink * direction
+        worst = (worst - length) / (gains.slowest * (worst - length) + shrink)
+    return explained + worst * (rest @ rest)

@@ -13,6 +13,7 @@ from synaprior.cli.common import WARNINGS
 from synaprior.cli.judgements import fit
 from synaprior.cli.observer import observer
 from synaprior.cli.showcase import example, reproduce
+from synaprior.cli.sweep import sweep
 from synaprior.errors import InputError, SynapriorError, SynapriorWarning
 
 
@@ -48,7 +49,7 @@ def commands() -> None:
 
 
 observer.add_command(fit)
-for command in (circuit, cascade, observer, example, reproduce):
+for command in (circuit, cascade, observer, sweep, example, reproduce):
     commands.add_command(command)
 
 

@@ -5,29 +5,22 @@ import pandas as pd
 
 from synaprior.circuit.comparison import beside_exact
 from synaprior.circuit.settling import Settled
-from synaprior.cli.common import emit, emit_json
+from synaprior.cli.circuit_inputs import Question
+from synaprior.cli.common import emit, emit_json, records
 from synaprior.gaussian.network import GaussianNetwork
 
 
-def print_answers(
-    model: GaussianNetwork, cases: pd.DataFrame, labels: pd.DataFrame, result: Settled, style: str
-) -> None:
+def print_answers(model: GaussianNetwork, question: Question, result: Settled, style: str) -> None:
+    labels = question.labels
     if style == "csv":
-        emit(pd.concat([labels, result.mean], axis=1))
+        spreads = None if result.sd is None else result.sd.add_prefix("sd ")
+        emit(pd.concat([labels, result.mean, spreads], axis=1))
     elif style == "json":
-        emit_json([_record(labels, result, row) for row in range(len(cases))])
+        parts = {"id": labels, "mean": result.mean, "sd": result.sd}
+        nested = {key: records(part) for key, part in parts.items() if part is not None}
+        rows = enumerate(records(result.statistics))
+        emit_json([own | {key: part[row] for key, part in nested.items()} for row, own in rows])
     else:
-        for row, table in enumerate(beside_exact(model, cases, result)):
-            named = "".join(f", {name} = {value}" for name, value in labels.iloc[row].items())
-            click.echo("\n" * (row > 0) + f"Case {row + 1}{named}: {result.summary(row)}")
+        for row, (title, table) in enumerate(beside_exact(model, result, *question)):
+            click.echo("\n" * (row > 0) + title)
             emit(table, "table")
-
-
-def _record(labels: pd.DataFrame, result: Settled, row: int) -> dict[str, object]:
-    return {
-        "id": labels.iloc[row].to_dict(),
-        "status": result.status.iloc[row],
-        "steps": int(result.steps.iloc[row]),
-        "error": float(result.error.iloc[row]),
-        "mean": result.mean.iloc[row].to_dict(),
-    }

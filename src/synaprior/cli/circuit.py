@@ -1,133 +1,150 @@
 """``synaprior circuit``: Barber and Clark's circuits."""
 
-from __future__ import annotations
-
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import synaprior as sp
 from synaprior.cli import common
+from synaprior.cli.circuit_inputs import (
+    build_circuit,
+    circuit_options,
+    given_option,
+    question_options,
+    read_question,
+    values_for,
+)
 from synaprior.cli.common import FILE
-from synaprior.errors import InputError, SynapriorWarning
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-_circuit_options = common.options(
-    click.argument("model", type=FILE),
-    click.option("--object", "name", help="Which network to take from an R workspace."),
-    click.option("--neurons", type=int, help="Neurons in each population.  [default: 20]"),
-    click.option(
-        "--dynamics",
-        type=click.Choice(["fast", "paper"]),
-        help="'paper' is Barber and Clark's Eq. 13.  [default: fast]",
-    ),
-    common.seed_option,
-)
-_evidence_options = common.options(
-    click.option("--evidence", type=FILE, help="A table with a row per case; blank = unobserved."),
-    click.option("--given", multiple=True, metavar="NAME=VALUE", help="One observed value."),
-)
+from synaprior.errors import SynapriorWarning
 
 
 @click.group()
 def circuit() -> None:
-    """Compile Gaussian Bayesian networks into neural circuits, and run them."""
+    """Compile Gaussian Bayesian networks into neural circuits, and run them.
+
+    MODEL is pgmpy JSON, a bnlearn fit, GeNIe's .xdsl, equation text or a saved circuit.
+    """
 
 
 @circuit.command()
-@_circuit_options
-@_evidence_options
+@circuit_options
+@question_options
+@click.option("--sd", is_flag=True, help="Also read the posterior sd from the circuit.")
+@click.option("--duration", type=float, help="Seconds, for a spiking or noisy one.  [default: 5]")
+@click.option("--tolerance", type=float, help="In posterior sd.  [default: 1e-5; if noisy, 0.1]")
+@click.option("--max-steps", type=int, help="Give up here.  [default: 5000000]")
+@click.option(
+    "--on-failure",
+    type=click.Choice(["raise", "flag"]),
+    default="raise",
+    show_default=True,
+    help="'flag' prints an answer that did not settle, with a warning.",
+)
 @common.id_option
 @common.format_option
-@click.option("--tolerance", type=float, default=1e-5, show_default=True, help="In posterior sd.")
-@click.option("--max-steps", type=int, default=5_000_000, show_default=True, help="Give up here.")
+@common.report_option
 def infer(
     evidence: Path | None,
     given: tuple[str, ...],
+    do: tuple[str, ...],
+    evidence_sd: tuple[str, ...],
     ids: tuple[str, ...],
     style: str,
-    tolerance: float,
-    max_steps: int,
+    report: Path | None,
     **building: Any,
 ) -> None:
-    """Find posterior means with neurons. MODEL is pgmpy JSON, a bnlearn fit or equation text."""
+    """Find posterior means with neurons, and print them beside the exact ones."""
     from synaprior.cli.answers import print_answers
 
-    neurons = _build(**building)
-    cases, labels = _read_cases(neurons.model, evidence, given, ids)
-    result = sp.settle(neurons, cases, tolerance=tolerance, max_steps=max_steps)
-    print_answers(neurons.model, cases, labels, result, style)
+    keys = ("sd", "duration", "tolerance", "max_steps", "on_failure")
+    running = {key: building.pop(key) for key in keys}
+    neurons = build_circuit(**building)
+    question = read_question(neurons.model, evidence, given, do, evidence_sd, ids)
+    result = sp.settle(neurons, question.cases, **question.conditions, **running)
+    if unsettled := (result.status != "settled").sum():
+        message = f"{unsettled} of {len(result.status)} cases did not settle on the exact answer"
+        warnings.warn(message, SynapriorWarning, stacklevel=1)
+    print_answers(neurons.model, question, result, style)
+    if report:
+        from synaprior.cli.reporting import write_report
+        from synaprior.report.circuits import circuit_page
+
+        write_report(circuit_page(neurons, result, *question), report)
 
 
 @circuit.command()
-@_circuit_options
-@_evidence_options
-@click.option("--steps", type=int, help="Steps to run.  [default: until it settles]")
+@circuit_options
+@question_options
+@click.option("--steps", type=int, help="Steps for each row.  [default: until it settles]")
 @click.option("--every", type=int, default=1, show_default=True, help="Steps between records.")
 @click.option("--record", multiple=True, metavar="NAME", help="Record only these variables.")
 @click.option("-o", "--output", type=FILE, help="Write the CSV here instead of printing it.")
 @common.plot_option
+@click.option("--raster", type=FILE, help="Draw the recorded neurons' spikes or rates here.")
 def simulate(
     evidence: Path | None,
     given: tuple[str, ...],
+    do: tuple[str, ...],
+    evidence_sd: tuple[str, ...],
     steps: int | None,
     every: int,
     record: tuple[str, ...],
     output: Path | None,
     plot: Path | None,
+    raster: Path | None,
     **building: Any,
 ) -> None:
-    """Write the time course of the decoded means as CSV."""
-    neurons = _build(**building)
-    cases, _ = _read_cases(neurons.model, evidence, given, ())
-    course = sp.simulate(neurons, cases, steps=steps, every=every, record=record or None)
+    """Write the decoded means over time as CSV. Rows of evidence are shown in turn."""
+    neurons = build_circuit(**building)
+    cases, _, conditions = read_question(neurons.model, evidence, given, do, evidence_sd)
+    recording: dict[str, Any] = {"every": every, "record": record or None, "rates": bool(raster)}
+    course = sp.simulate(neurons, cases, steps=steps, **recording, **conditions)
     common.emit(course.mean.reset_index(allow_duplicates=True), "csv", output)
     if plot:
         sp.plot.save(sp.plot.time_course(course), plot)
+    if raster:
+        sp.plot.save(sp.plot.raster(course), raster)
 
 
-def _build(
-    model: Path, name: str | None, neurons: int | None, dynamics: str | None, seed: int
-) -> sp.Circuit:
-    network = sp.read_model(model, name=name)
-    return sp.compile_circuit(
-        network, 20 if neurons is None else neurons, dynamics or "fast", rng=seed
-    )
+@circuit.command()
+@click.argument("structure", type=FILE)
+@click.argument("table", type=FILE)
+@common.object_option
+@click.option("-o", "--output", type=FILE, help="Write it here: .json for pgmpy, or else as text.")
+def fit(structure: Path, table: Path, name: str | None, output: Path | None) -> None:
+    """Fit a model to TABLE, and print it as equation text.
+
+    STRUCTURE is equation text, a bnlearn model string or file, or a list of arcs.
+    """
+    from synaprior.io.equation_writer import to_equations
+
+    model = sp.fit_model(structure, table, name=name)
+    if output:
+        sp.write_model(model, output)
+    else:
+        click.echo(to_equations(model), nl=False)
 
 
-def _read_cases(
-    model: sp.GaussianNetwork, evidence: Path | None, given: tuple[str, ...], ids: tuple[str, ...]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The cases, and the identifier columns that go with them."""
-    import pandas as pd
+@circuit.command(name="compile")
+@circuit_options
+@click.option("-o", "--output", type=FILE, required=True, help="Save the circuit here.")
+def compile_(output: Path, **building: Any) -> None:
+    """Save a circuit, with any damage, for the other commands to take as MODEL."""
+    neurons = build_circuit(**building)
+    sp.save(neurons, output)
+    click.echo(f"Saved {neurons!r} in {output}", err=True)
 
-    from synaprior.io.files import naming
-    from synaprior.io.tables import read_table
 
-    if evidence is None:
-        if ids:
-            raise InputError("--id names a column of the evidence table; give --evidence too")
-        values = common.numbers_by_name(given, "--given")
-        model.index.find_each(values, "--given")
-        return pd.DataFrame([values], index=[0]), pd.DataFrame(index=[0])
-    if given:
-        raise InputError("--evidence and --given cannot be combined; use one")
-    table = read_table(evidence, [*model.names, *ids], blank_rows=True)
-    labels = common.identifiers(table, ids)
-    for column in labels.columns.intersection(model.columns):
-        raise InputError(f"--id {column} is a variable of the model, and is in the output anyway")
-    columns = [column for column in table.columns if column not in labels]
-    with naming(evidence):
-        try:
-            model.index.find_each(columns)
-        except InputError as error:
-            raise InputError(f"{error} (an identifier column needs --id)") from None
-    cases = table.frame(columns, blanks=True)
-    if len(cases) > 1 and cases.iloc[-1].isna().all():
-        message = f"{evidence}: line {table.lines[-1]} observes nothing, so its answer is the prior"
-        warnings.warn(message, SynapriorWarning, stacklevel=1)
-    return cases, labels
+@circuit.command()
+@circuit_options
+@given_option
+@click.option("-o", "--output", type=FILE, required=True, help="An .onnx or .nir file.")
+def export(given: tuple[str, ...], output: Path, **building: Any) -> None:
+    """Write a rate circuit as ONNX, or a spiking one as NIR.
+
+    The file takes any evidence. --given is a typical case, needed only for flat priors.
+    """
+    neurons = build_circuit(**building)
+    sp.export(neurons, output, case=values_for(neurons.model, given, "--given"))

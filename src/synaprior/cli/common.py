@@ -56,6 +56,8 @@ solver_option = click.option(
 jobs_option = click.option(
     "-j", "--jobs", type=int, default=-1, help="Processes to use.  [default: one per core]"
 )
+object_option = click.option("--object", "name", help="Which network to take from an R workspace.")
+report_option = click.option("--report", type=FILE, help="Write a self-contained HTML page here.")
 plot_option = click.option("--plot", type=FILE, help="Draw a figure here (.png, .svg or .pdf).")
 
 
@@ -106,9 +108,16 @@ def emit(table: pd.DataFrame, style: str = "csv", output: Path | None = None) ->
     elif style == "csv":
         click.echo(to_csv(table), nl=False)
     elif style == "json":
-        emit_json(table.astype(object).where(table.notna(), None).to_dict("records"))
+        emit_json(records(table))
     else:
         click.echo(table.to_string(index=False, float_format="{:.6g}".format, na_rep="-"))
+
+
+def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    """A dict for each row, with None for the numbers that JSON cannot spell."""
+    spellable = table.notna() & ~table.isin([float("inf"), float("-inf")])
+    cells = table.astype(object).where(spellable, None).to_numpy().tolist()
+    return [dict(zip(table.columns, row, strict=True)) for row in cells]
 
 
 def emit_json(document: object) -> None:

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 @common.seed_option
 @common.format_option
 @click.option("-o", "--output", type=FOLDER, help="Write tables, figures and saved fits here.")
+@common.report_option
 def fit(
     table: Path,
     accounts: tuple[str, ...],
@@ -53,6 +54,7 @@ def fit(
     seed: int,
     style: str,
     output: Path | None,
+    report: Path | None,
 ) -> None:
     """Fit accounts of judgement to TABLE, and print how well each predicts held-out problems.
 
@@ -78,6 +80,11 @@ def fit(
         fits = {name: sp.fit_judgements(rows, name, **shared) for name in names}
         scores = sp.compare_accounts(rows, names, folds=folds, n_jobs=jobs, **shared)
     common.emit(scores.reset_index(), style)
+    if report:
+        from synaprior.cli.reporting import write_report
+        from synaprior.report.judgements import judgement_page
+
+        write_report(judgement_page(fits, scores), report)
     if output is None:
         return
 

@@ -135,6 +135,7 @@ def infer(
 @_value_option
 @common.format_option
 @common.plot_option
+@common.report_option
 def decay(
     source: Path,
     rate: float,
@@ -143,6 +144,7 @@ def decay(
     values: tuple[str, ...],
     style: str,
     plot: Path | None,
+    report: Path | None,
 ) -> None:
     """Print the prior, its entropy and any posterior as the prior's weights decay."""
     learned = _open(source)
@@ -150,11 +152,21 @@ def decay(
     course = learned.forgetting(rate, steps, rehearsals=rehearse, observation=seen)
     common.emit(course.reset_index(), style)
     if plot:
-        from synaprior.plot.canvas import panels
+        from synaprior.plot.observers import forgetting_panels
 
-        left, right = panels(2)
-        sp.plot.entropy(course, ax=left)
-        sp.plot.save(sp.plot.neglect(course, ax=right), plot)
+        sp.plot.save(forgetting_panels(course), plot)
+    if report:
+        from synaprior.cli.reporting import write_report
+        from synaprior.io.observer_toml import read_description
+        from synaprior.report.observers import decay_page
+
+        ideal = None
+        if source.suffix.lower() == ".toml":
+            stated = read_description(source)
+            ideal = learned.with_exact(
+                prior=stated["prior"], likelihoods=stated["likelihoods"], bayes=True
+            )
+        write_report(decay_page(learned, ideal, course, seen), report)
 
 
 def _open(source: Path) -> sp.Observer:

@@ -6,5 +6,6 @@ EXAMPLES = {
     "cab": ("textbook", "The cab problem, as an observer forgets the base rate."),
     "mammography": ("textbook", "The same for the mammography problem."),
     "casscells": ("textbook", "The same for the Casscells problem."),
+    "neglect": ("neglect", "A circuit and an observer neglect the same prior."),
     "judgements": ("judgements", "Fit and compare accounts of judgement, on simulated data."),
 }

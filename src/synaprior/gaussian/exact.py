@@ -10,9 +10,10 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
 from synaprior._checks import Array
-from synaprior.errors import ComputationError, InputError
+from synaprior.errors import ComputationError
 from synaprior.gaussian.evidence import Cases, Evidence, gather_evidence
 from synaprior.gaussian.network import GaussianNetwork
+from synaprior.gaussian.pgmpy_objects import as_network
 from synaprior.gaussian.sensors import add_sensors
 
 _VALUES_PER_SOLVE = 4_000_000
@@ -60,8 +61,7 @@ def exact(
 
     ``do`` and ``evidence_sd`` are as in ``settle``.
     """
-    if not isinstance(model, GaussianNetwork):
-        raise InputError(f"model is a {type(model).__name__}; get a model from read_model")
+    model = as_network(model)
     extended, cases, _ = add_sensors(model, cases, evidence_sd)
     return ExactPosterior(extended, gather_evidence(extended, cases, do), len(model.names))
 

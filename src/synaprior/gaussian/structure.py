@@ -1,6 +1,11 @@
 """A network's graph, with any parameters that are already known."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
+
+from synaprior._names import listing
+from synaprior.errors import InputError
 
 
 @dataclass
@@ -13,3 +18,22 @@ class Equation:
 
 
 Structure = dict[str, Equation]
+
+
+def from_arcs(arcs: Iterable[Any], nodes: Iterable[Any] = ()) -> Structure:
+    """A structure with every parameter free, from ``(parent, child)`` pairs."""
+    structure = {str(name): Equation() for name in nodes}
+    undirected = []
+    for arc in arcs:
+        if not isinstance(arc, list | tuple) or len(arc) != 2:
+            raise InputError(f"arc {arc!r} is not a pair; give (parent, child)")
+        parent, child = map(str, arc)
+        if child in structure.setdefault(parent, Equation()).parents:
+            undirected.append(f"{child} - {parent}")
+        structure.setdefault(child, Equation()).parents[parent] = None
+    if undirected:
+        raise InputError(
+            f"these arcs are undirected: {listing(dict.fromkeys(undirected), 20)}; "
+            "give each one direction, in bnlearn with set.arc() or cextend()"
+        )
+    return structure

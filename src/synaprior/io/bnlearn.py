@@ -1,4 +1,4 @@
-"""bnlearn's fitted networks, from R's ``.rds`` and ``.rda`` files."""
+"""bnlearn's fitted networks and structures, from R's ``.rds`` and ``.rda`` files."""
 
 import bz2
 import gzip
@@ -14,6 +14,7 @@ from synaprior import _limits
 from synaprior._names import NameIndex, listing
 from synaprior.errors import InputError
 from synaprior.gaussian.network import GaussianNetwork, Node
+from synaprior.gaussian.structure import Structure, from_arcs
 from synaprior.io.files import check_size
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {
@@ -41,6 +42,15 @@ def parse_fit(data: bytes, name: str | None = None) -> GaussianNetwork:
             "only linear-Gaussian networks, whose nodes are all continuous, can be read"
         )
     return GaussianNetwork.from_nodes({str(node): _node(node, fit) for node, fit in value.items()})
+
+
+def parse_structure(data: bytes, name: str | None = None) -> Structure:
+    """The graph of a ``bn``, or of a ``bn.fit`` if the file has no ``bn``."""
+    classes, value = _choose(data, name, {"bn"})
+    if "bn.fit" in classes:
+        return from_arcs([(p, node) for node, fit in value.items() for p in fit["parents"]], value)
+    parents, children = np.ravel(value["arcs"], order="F").reshape(2, -1).tolist()
+    return from_arcs(zip(parents, children, strict=True), value["nodes"])
 
 
 def _node(name: str, fit: dict[str, Any]) -> Node:
@@ -94,7 +104,7 @@ def _pick(classes: dict[str, set[str]], name: str | None, preferred: set[str]) -
         key = index.names[index.find(name, "object")]
         classes = {key: classes[key]}
     networks = [key for key, kinds in classes.items() if kinds & preferred] or [
-        key for key, kinds in classes.items() if "bn" in kinds
+        key for key, kinds in classes.items() if kinds & {"bn", "bn.fit"}
     ]
     if not networks:
         found = listing(sorted(set().union(*classes.values()))) or "plain values"

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from synaprior._names import suggestion
@@ -63,9 +63,11 @@ def parse_equations(text: str, source: str = "equations") -> GaussianNetwork:
     return GaussianNetwork.from_nodes(nodes)
 
 
-def parse_equation_structure(text: str, source: str = "structure") -> Structure:
-    """A model to fit. Parameters that the text gives stay fixed."""
-    return _Reader(text, source, fitting=True).structure()
+def parse_equation_structure(
+    text: str, source: str = "structure", columns: Collection[str] = ()
+) -> Structure:
+    """A model to fit to a table with these columns. Parameters that the text gives stay fixed."""
+    return _Reader(text, source, fitting=True, columns=columns).structure()
 
 
 def quoted(name: str) -> str:
@@ -75,8 +77,10 @@ def quoted(name: str) -> str:
 
 
 class _Reader:
-    def __init__(self, text: str, source: str, fitting: bool) -> None:
-        self.source, self.fitting = source, fitting
+    def __init__(
+        self, text: str, source: str, fitting: bool, columns: Collection[str] = ()
+    ) -> None:
+        self.source, self.fitting, self.columns = source, fitting, columns
         self.first_line: dict[str, int] = {}
         self.parameters: dict[tuple[str, str | int], _Parameter] = {}
         self.first_loadings: dict[str, str] = {}
@@ -110,7 +114,7 @@ class _Reader:
                 groups.setdefault(label, []).append(parameter)
         for label, group in groups.items():
             place = f"{self.source}:{group[-1].line}"
-            if label in self.first_line:
+            if label in self.first_line or label in self.columns:
                 raise InputError(
                     f"{place}: the variable '{label}' stands where a coefficient or label "
                     "should; write number*variable, since a product of variables is not linear"
@@ -155,6 +159,8 @@ class _Reader:
             self._set(name, self._variable(parent[0]), term.number, labels)
         elif term.number == 1 and (parent or term.calls or (self.fitting and not term.times_one)):
             self._set(name, _INTERCEPT, None, term.names)  # lavaan's free intercept, y ~ 1.
+        elif term.number == -1 and self.fitting and not term.times_one:
+            raise InputError("-1 is unclear; write 0*1 for no intercept, or -1*1 to fix it at -1")
         else:
             self._set(name, _INTERCEPT, term.number, ())
 

@@ -10,6 +10,11 @@ from synaprior import _limits
 from synaprior.errors import InputError
 
 PathLike = str | os.PathLike[str]
+ZIP = b"PK\x03\x04"  # How workbooks and our own archives begin.
+
+
+def is_path(thing: object) -> bool:
+    return isinstance(thing, str | os.PathLike)
 
 
 @contextmanager

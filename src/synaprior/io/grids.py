@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from synaprior.errors import InputError, SynapriorWarning
-from synaprior.io.files import check_size, decode
+from synaprior.io.files import ZIP, check_size, decode
 
 Cell = str | float  # Workbooks store numbers as numbers, which leaves nothing to guess.
 Line = tuple[int, list[Cell]]
@@ -29,7 +29,7 @@ def split_cells(data: bytes, is_expected: Callable[[str], bool]) -> Grid:
     """The header is the line that holds the most expected names. Lines above it are a title."""
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("this is an old .xls or a protected workbook; save it as .xlsx or CSV")
-    if data.startswith(b"PK\x03\x04"):
+    if data.startswith(ZIP):
         return _best_sheet(data, is_expected)
     text = decode(data)
 

@@ -1,24 +1,48 @@
 """pgmpy's JSON format for linear-Gaussian networks."""
 
 import json
+import math
 from collections import Counter
 from typing import Any
 
 from synaprior._names import suggestion
 from synaprior.errors import InputError
 from synaprior.gaussian.network import GaussianNetwork, Node
+from synaprior.gaussian.structure import Structure, from_arcs
 from synaprior.io.files import naming
 
 INTERCEPT = "(Intercept)"
 
 
+def is_json(text: str) -> bool:
+    return text.lstrip().startswith("{") or ('"cpds"' in text and "~" not in text)
+
+
+def to_json(model: GaussianNetwork) -> str:
+    nodes, cpds = model.to_nodes(), {}
+    for name, node in nodes.items():
+        if math.isinf(node.variance) or INTERCEPT in node.parents:
+            raise InputError(
+                f"node '{name}': pgmpy's JSON has no flat priors, nor parents called {INTERCEPT}; "
+                "write equation text instead"
+            )
+        coefficients = {INTERCEPT: node.intercept, **node.parents}
+        cpds[name] = {
+            "coefficients": {key: [value] for key, value in coefficients.items()},
+            "variance": [node.variance],
+            "parents": list(node.parents),
+        }
+    arcs = [[parent, name] for name, node in nodes.items() for parent in node.parents]
+    return json.dumps({"nodes": model.names, "arcs": arcs, "cpds": cpds}, indent=1) + "\n"
+
+
+def parse_structure(text: str) -> Structure:
+    document = _document(text)
+    return from_arcs(_field(document, "arcs", list), _field(document, "nodes", list))
+
+
 def parse_json(text: str) -> GaussianNetwork:
-    try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
-    except ValueError as error:
-        raise InputError(f"not valid JSON: {error}") from None
-    except RecursionError:
-        raise InputError("the JSON is nested too deeply to be a network") from None
+    document = _document(text)
     cpds = _field(document, "cpds", dict)
     names = _names(_field(document, "nodes", list), "nodes")
     for name in cpds.keys() - set(names):
@@ -39,6 +63,15 @@ def parse_json(text: str) -> GaussianNetwork:
                 raise InputError("it has no entry in cpds; add one")
             nodes[name] = _node(cpds[name], arcs_into[name])
     return GaussianNetwork.from_nodes(nodes)
+
+
+def _document(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except ValueError as error:
+        raise InputError(f"not valid JSON: {error}") from None
+    except RecursionError:
+        raise InputError("the JSON is nested too deeply to be a network") from None
 
 
 def _node(cpd: Any, arcs_in: list[str]) -> Node:

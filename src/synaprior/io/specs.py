@@ -1,14 +1,22 @@
 """TOML files, checked against a schema."""
 
 import tomllib
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, StrictInt, ValidationError
 
 from synaprior.errors import InputError
 from synaprior.io.files import PathLike, decode, naming, read_bytes
 
 Schema = TypeVar("Schema", bound=BaseModel)
+
+
+class SweepSpec(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    experiment: str
+    seeds: StrictInt | list[StrictInt] = 1
+    settings: dict[str, Any] = {}
+    grid: dict[str, Any] = {}
 
 
 def read_toml(path: PathLike, schema: type[Schema]) -> Schema:

@@ -1,11 +1,14 @@
 from .canvas import save as save
 from .cascades import learning_curve as learning_curve
 from .cascades import topology as topology
+from .circuits import raster as raster
 from .circuits import time_course as time_course
 from .circuits import tuning_curves as tuning_curves
 from .fits import comparison as comparison
 from .fits import judgements as judgements
 from .fits import parameters as parameters
+from .graphs import graph as graph
 from .observers import entropy as entropy
 from .observers import likelihoods as likelihoods
 from .observers import neglect as neglect
+from .wirings import wiring as wiring

@@ -28,13 +28,20 @@ def axes(ax: Axes | None, **labels: Any) -> Axes:
 
 def literal(name: object) -> str:
     """A user's name for something, kept from being typeset as mathematics."""
-    return str(name).replace("$", r"\$")
+    printable = "".join(c if c.isprintable() else " " for c in str(name))
+    return printable.replace("$", r"\$")
+
+
+def shortened(name: object, most: int = 18) -> str:
+    return str(name) if len(str(name)) <= most else str(name)[: most - 1] + "\u2026"
 
 
 def legend(ax: Axes, artists: Sequence[Any], names: Sequence[object]) -> None:
     """Label the lines beside the axes, unless there are too many to tell apart."""
     if len(names) <= MOST_LABELS:
-        labels = [f" {literal(name)}" for name in names]  # A leading _ would hide the entry.
+        labels = [
+            f" {literal(shortened(name, 28))}" for name in names
+        ]  # A leading _ would hide the entry.
         ax.legend(artists, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 

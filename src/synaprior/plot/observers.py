@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from synaprior.observer.system import Observer
-from synaprior.plot.canvas import axes, legend, literal
+from synaprior.plot.canvas import axes, legend, literal, panels
 
 
 def likelihoods(observer: Observer, *, ax: Axes | None = None) -> Axes:
@@ -43,3 +43,10 @@ def neglect(forgetting: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.set_ylim(bottom=0)
     ax.locator_params(axis="x", integer=True)
     return ax
+
+
+def forgetting_panels(forgetting: pd.DataFrame) -> Axes:
+    """``entropy`` and ``neglect`` side by side."""
+    left, right = panels(2)
+    entropy(forgetting, ax=left)
+    return neglect(forgetting, ax=right)

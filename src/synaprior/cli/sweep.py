@@ -1,0 +1,33 @@
+"""``synaprior sweep``."""
+
+from pathlib import Path
+
+import click
+
+import synaprior as sp
+from synaprior.cli import common
+from synaprior.cli.common import FILE
+from synaprior.errors import ComputationError, InputError
+
+
+@click.command()
+@click.argument("spec", type=FILE)
+@click.option("-o", "--output", type=FILE, help="Write the CSV here instead of printing it.")
+@common.jobs_option
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
+def sweep(spec: Path, output: Path | None, jobs: int, scheduler: str | None) -> None:
+    """Run the experiment in SPEC.toml over its grid and seeds, into one table.
+
+    Finished cells are kept in a .cells file beside the output, or else beside SPEC, and a rerun
+    resumes from it. If any cell fails, the rest go on and the exit code is 1.
+    """
+    if spec.suffix.lower() != ".toml":
+        raise InputError(f"{spec}: give a file whose name ends in .toml")
+    table = sp.sweep(spec, output=output, n_jobs=jobs, scheduler=scheduler)
+    if output is None:
+        common.emit(table)
+    if len(failures := table.loc[table["status"] == "failed", "message"]):
+        raise ComputationError(
+            f"{len(failures)} of {len(table)} cells failed and are marked in the table; "
+            f"the first says: {failures.iloc[0]}"
+        )

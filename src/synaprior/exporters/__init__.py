@@ -1,0 +1,1 @@
+"""Circuits and cascade networks in other tools' formats. Each target is an optional extra."""

@@ -1,0 +1,59 @@
+"""GeNIe's ``.xdsl`` files whose nodes are linear equations with normal noise."""
+
+from collections import defaultdict
+from typing import Any
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from synaprior._names import listing
+from synaprior.errors import InputError
+from synaprior.gaussian.network import GaussianNetwork, Node
+from synaprior.io.expressions import parse_sum, tokenize
+from synaprior.io.files import naming
+
+
+def parse_xdsl(text: str) -> GaussianNetwork:
+    try:
+        root = ElementTree.fromstring(text.lstrip())
+    except (ElementTree.ParseError, DefusedXmlException) as error:
+        raise InputError(f"not plain, valid XML ({error}); save it again from GeNIe") from None
+    if root.tag != "smile" or root.find("dynamic") is not None:
+        raise InputError("this XML is not a static GeNIe network; save one as .xdsl")
+    elements = root.findall("nodes/*")
+    if others := [element.get("id") for element in elements if element.tag != "equation"]:
+        raise InputError(
+            f"these nodes are discrete, not equations: {listing(others)}; "
+            "only linear-Gaussian networks can be read"
+        )
+    nodes: dict[str, Node] = {}
+    for element in elements:
+        name = element.get("id", "")
+        with naming(f"node '{name}'"):
+            if name in nodes:
+                raise InputError("it appears twice; give each node its own id")
+            nodes[name] = _node(name, element)
+    return GaussianNetwork.from_nodes(nodes)
+
+
+def _node(name: str, element: Any) -> Node:
+    definition = " ".join(element.findtext("definition", "").split())
+    left, _, right = definition.partition("=")
+    if left.strip() != name or set(right) & set("#!?;"):
+        raise InputError(f"'{definition}' is not a linear equation; write {name}=2*A+Normal(0,1)")
+    slopes: dict[str, float] = defaultdict(float)
+    intercept = variance = 0.0
+    for term in parse_sum(list(tokenize(right))):
+        if len(term.names) + len(term.calls) > 1:
+            raise InputError(f"'{definition}' multiplies two variables, so it is not linear")
+        if term.names:
+            slopes[term.names[0].text] += term.factor
+        elif not term.calls:
+            intercept += term.factor
+        for function, arguments in term.calls:
+            if function != "Normal" or len(arguments) != 2 or arguments[1] < 0:
+                raise InputError(f"write the noise in '{definition}' as Normal(mean, sd), sd >= 0")
+            spread = term.factor * arguments[1]
+            intercept, variance = intercept + term.factor * arguments[0], variance + spread * spread
+    for stranger in sorted(slopes.keys() - set(element.findtext("parents", "").split())):
+        raise InputError(f"'{stranger}' is in the definition but not in parents; add the arc")
+    return Node(dict(slopes), intercept, variance)

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages that show a result and say how to repeat it."""

@@ -1,0 +1,1 @@
+"""An experiment over a grid of settings and seeds, into one tidy table."""

@@ -1,0 +1,126 @@
+"""Checking a sweep's settings, reading its files once, and spelling out its cells."""
+
+import hashlib
+import inspect
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+
+import synaprior as sp
+from synaprior import _limits
+from synaprior._checks import check_count
+from synaprior._names import suggestion
+from synaprior.errors import InputError
+from synaprior.io.files import is_path, read_bytes
+from synaprior.sweeps.experiments import EXPERIMENTS
+
+_FILES = ("model", "table", "description")
+_RESERVED = ("seed", "status", "message")
+
+
+class Cell(NamedTuple):
+    key: str  # The same only for the same experiment, release, settings, file contents and seed.
+    labels: dict[str, Any]
+    arguments: dict[str, Any]
+
+
+def plan(
+    experiment: Callable[..., Any],
+    grid: Mapping[str, Iterable[Any]],
+    settings: Mapping[str, Any],
+    seeds: int | Iterable[int],
+    folder: Path,
+) -> list[Cell]:
+    """The cells in the table's order. Files are found from ``folder``."""
+    _check_names(experiment, grid, settings)
+    if not isinstance(seeds, Iterable):
+        check_count("seeds", seeds, 1, _limits.SWEEP_CELLS)
+        seeds = range(seeds)
+    axes = {name: _listed(name, values) for name, values in {**grid, "seed": seeds}.items()}
+    for seed in axes["seed"]:
+        check_count("a seed", seed, 0, 2**32 - 1)
+    if (size := math.prod(map(len, axes.values()))) > _limits.SWEEP_CELLS:
+        raise InputError(
+            f"{size:,} cells pass the limit of {_limits.SWEEP_CELLS:,}; split the grid"
+        )
+    is_ours = experiment in EXPERIMENTS.values()
+
+    def prepared(name: str, value: Any) -> tuple[Any, Any, str]:
+        """The value as shown, as passed on, and as a digest."""
+        if is_ours and name in _FILES and is_path(value):
+            opened = _open(experiment.__name__, folder / value, {**settings, **axes})
+            return str(value), opened, joblib.hash(read_bytes(folder / value))
+        content = value.to_nodes() if isinstance(value, sp.GaussianNetwork) else value
+        return value, value, joblib.hash(content)
+
+    options = {name: [prepared(name, value)] for name, value in settings.items()}
+    options |= {name: [prepared(name, v) for v in values] for name, values in axes.items()}
+    identity = sp.__version__, _code_of(experiment)
+    cells = []
+    for combination in itertools.product(*options.values()):
+        shown, passed, digests = (
+            dict(zip(options, part, strict=True)) for part in zip(*combination, strict=True)
+        )
+        key = hashlib.sha256(repr((identity, sorted(digests.items()))).encode()).hexdigest()[:32]
+        cells.append(Cell(key, {name: shown[name] for name in axes}, passed))
+    return cells
+
+
+def _check_names(
+    experiment: Callable[..., Any], grid: Mapping[str, Any], settings: Mapping[str, Any]
+) -> None:
+    signature = inspect.signature(experiment)
+    known = [name for name in signature.parameters if name != "seed"]
+    takes_any = any(p.kind == p.VAR_KEYWORD for p in signature.parameters.values())
+    for name in [*grid, *settings]:
+        if name in _RESERVED:
+            raise InputError(f"'{name}' is a column that the sweep writes; for seeds, set seeds")
+        if name not in known and not takes_any:
+            raise InputError(f"the experiment has no setting '{name}'; {suggestion(name, known)}")
+        if name in grid and name in settings:
+            raise InputError(f"'{name}' is in both grid and settings; keep one")
+    try:
+        signature.bind(**grid, **settings, seed=0)
+    except TypeError as error:
+        raise InputError(f"the experiment cannot be called ({error}); check its settings") from None
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"grid: '{name}' is {values!r}; give a list, or move it to settings")
+    if not (listed := list(itertools.islice(values, _limits.SWEEP_CELLS + 1))):
+        raise InputError(f"grid: '{name}' has no values; give at least one")
+    return listed
+
+
+def _code_of(experiment: Callable[..., Any]) -> str:
+    """Edit an experiment of your own, and its finished cells no longer count."""
+    try:
+        return inspect.getsource(experiment)
+    except (OSError, TypeError):
+        return repr(experiment)
+
+
+def _open(experiment: str, path: Path, settings: Mapping[str, Any]) -> Any:
+    """Workers get a file's content, so a cluster needs no shared folder."""
+    if experiment == "circuit":
+        return sp.read_model(path)
+    if experiment == "observer":
+        from synaprior.io.observer_toml import read_description
+
+        return read_description(path)
+    if experiment == "cascade":
+        from synaprior.io.tables import read_table
+
+        return read_table(path, np.ravel(settings["target"]).tolist())
+    from synaprior.io.judgement_tables import read_judgements
+
+    columns = settings.get("columns")
+    if isinstance(columns, list):
+        raise InputError("grid: 'columns' cannot vary; move it to settings")
+    return read_judgements(path, columns)

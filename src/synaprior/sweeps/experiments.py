@@ -1,0 +1,160 @@
+"""The experiments that a sweep can name. Each takes a seed and settings, and returns measures."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import synaprior as sp
+from synaprior._checks import check_choice, check_number
+from synaprior.circuit.damage import damaged
+
+Measures = dict[str, Any]
+
+
+def circuit(
+    seed: int,
+    model: sp.GaussianNetwork,
+    given: dict[str, float] | None = None,
+    observed: float = 0.2,
+    n_cases: int = 10,
+    n_neurons: int = 20,
+    dynamics: str = "fast",
+    noise: float = 0.0,
+    activation: str = "logistic",
+    lesion: float | None = None,
+    rate_noise: float | None = None,
+    weight_noise: float | None = None,
+    bits: int | None = None,
+    prior_decay: float | None = None,
+    duration: float | None = None,
+    max_steps: int | None = None,
+) -> Measures:
+    """A circuit's error in prior sd, on ``given`` or on cases sampled from the model."""
+    drawing, building = np.random.default_rng(seed).spawn(2)
+    cases: Any = given
+    if given is None:
+        check_number("observed", observed, 0, 1)
+        cases = model.sample(n_cases, rng=drawing)
+        ranks = drawing.random(cases.shape).argsort(axis=1)
+        cases = cases.where(ranks < np.ceil(observed * cases.shape[1]))
+    built = sp.compile_circuit(
+        model, n_neurons, dynamics, noise=noise, activation=activation, rng=building
+    )
+    harms = {
+        "lesion": lesion,
+        "rate_noise": rate_noise,
+        "weight_noise": weight_noise,
+        "bits": bits,
+        "prior_decay": prior_decay,
+    }
+    budget: dict[str, Any] = {"duration": duration, "max_steps": max_steps}
+    result = sp.settle(
+        damaged(built, harms, building), cases, on_failure="flag", n_jobs=1, **budget
+    )
+    right = sp.exact(model, cases)
+    scale = (right if np.isinf(model.variances).any() else sp.exact(model)).sd.to_numpy()
+    gaps = np.abs(result.mean - right.mean).to_numpy() / np.where(scale > 0, scale, np.inf)
+    measures = {
+        "worst_error": gaps.max(),
+        "rms_error": np.sqrt(np.mean(gaps**2)),
+        "settled": (result.status == "settled").mean(),
+    }
+    return measures | result.statistics.drop(columns=["status", "error"]).mean().to_dict()
+
+
+def cascade(
+    seed: int,
+    table: Any,
+    target: str,
+    inputs: Sequence[str] | None = None,
+    task: str | None = None,
+    held_out: float = 0.25,
+    solver: str = "fast",
+    max_units: int = 40,
+    n_candidates: int = 8,
+    siblings: bool = True,
+    score_threshold: float | None = None,
+    cessation: bool = True,
+) -> Measures:
+    """A grown network's size, and its R squared or accuracy on rows that were held out."""
+    from sklearn.model_selection import train_test_split
+
+    check_number("held_out", held_out, 0, 0.99, positive=True)
+    task = task or ("regress" if table.is_numeric(target) else "classify")
+    check_choice("task", task, ("regress", "classify"))
+    X = table.frame(inputs or [name for name in table.columns if name != table.find(target)])
+    y = table.numbers(target) if task == "regress" else np.array(table.categories(target))
+    X, new_X, y, new_y = train_test_split(X, y, test_size=held_out, random_state=seed)
+    fitted = (sp.SDCCRegressor if task == "regress" else sp.SDCCClassifier)(
+        solver,
+        max_units=max_units,
+        n_candidates=n_candidates,
+        siblings=siblings,
+        score_threshold=score_threshold,
+        cessation=cessation,
+        random_state=seed,
+    ).fit(X, y)
+    size = {"units": fitted.n_units_, "layers": fitted.n_layers_}
+    scores = {"train_score": fitted.score(X, y), "test_score": fitted.score(new_X, new_y)}
+    return size | {"epochs": fitted.network_.epochs[-1]} | scores
+
+
+def observer(
+    seed: int,
+    description: dict[str, Any],
+    observation: Any = None,
+    readout: str = "log",
+    solver: str = "fast",
+    rate: float = 0.2,
+    steps: int = 0,
+    rehearsals: Sequence[int] = (),
+) -> Measures:
+    """An observer's beliefs after decay, and their total variation from exact Bayes."""
+    learned = sp.learn_observer(**description, readout=readout, solver=solver, rng=seed)
+    ideal = learned.with_exact(
+        prior=description["prior"], likelihoods=description["likelihoods"], bayes=True
+    )
+    last = learned.forgetting(rate, steps, rehearsals=rehearsals, observation=observation).iloc[-1]
+    right = ideal.prior()
+    if observation is not None:
+        right = ideal.posterior(observation, sequential=True).iloc[-1]
+    found = last.reindex(right.add_prefix("prior " if observation is None else "posterior ").index)
+    return last.to_dict() | {
+        "total_variation": np.abs(found.to_numpy() - right.to_numpy()).sum() / 2
+    }
+
+
+def judgements(
+    seed: int,
+    table: pd.DataFrame,
+    account: str = "neural",
+    by: str = "participant",
+    columns: dict[str, str] | None = None,
+    folds: int = 10,
+) -> Measures:
+    """One account's held-out RMSE and BIC. Cells with the same seed share their folds."""
+    scores = sp.compare_accounts(table, [account], by=by, columns=columns, folds=folds, rng=seed)
+    return scores.iloc[0][["rmse", "bic", "parameters"]].to_dict()
+
+
+def recovery(
+    seed: int,
+    table: pd.DataFrame,
+    account: str = "decay",
+    noise: float = 0.15,
+    by: str = "participant",
+    columns: dict[str, str] | None = None,
+) -> Measures:
+    """For each parameter, the correlation of simulated with recovered values on this design."""
+    found = sp.recover_parameters(table, account, noise=noise, by=by, columns=columns, rng=seed)
+    return {
+        f"r {name}": pd.to_numeric(part["true"]).corr(pd.to_numeric(part["recovered"]))
+        for name, part in found.groupby("parameter", sort=False)
+    }
+
+
+EXPERIMENTS: dict[str, Callable[..., Measures]] = {
+    function.__name__: function for function in (circuit, cascade, observer, judgements, recovery)
+}
