@@ -158,7 +158,7 @@ def _average(
     jitter = np.diff(stretches[len(stretches) // 2 :], axis=0).std(axis=0)
     band = np.maximum(_SETTLED_BAND * run.ranges[:, :n], 5 * jitter)
     astray = (np.abs(stretches - run.decoded[:, :n]) > band).any(axis=2)
-    return (astray * ends[5::5, None]).max(axis=0)
+    return (astray * ends[5::5, None]).max(axis=0, initial=ends[5])
 
 
 @lru_cache(maxsize=2)

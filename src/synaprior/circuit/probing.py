@@ -64,7 +64,7 @@ def posterior_sd(
 
     in_batches(circuit, np.argwhere(~evidence.clamped[:, chosen]), probe, n_jobs, "probing")
     sd = np.sqrt(np.where(variances >= 0, variances, np.nan))
-    return sd[evidence.pattern_of_case], settled.all(axis=1)[evidence.pattern_of_case]
+    return sd[evidence.pattern_of_case], np.all(settled[evidence.pattern_of_case], axis=1)
 
 
 def _responses(

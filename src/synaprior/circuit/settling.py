@@ -27,7 +27,7 @@ class Settled:
 
     A spiking circuit also gives ``spike_count``, ``mean_rate`` in Hz, and ``settling_time``:
     the seconds until every variable stayed at the answer, to within its own jitter or 2.5% of
-    its range.
+    its range, rounded up to a fortieth of the duration.
     """
 
     mean: pd.DataFrame
@@ -50,9 +50,7 @@ class Settled:
         case = {k: v.iloc[row] for k, v in vars(self).items() if isinstance(v, pd.Series)}
         text = "{status} after {steps:,} steps, error estimate {error:.1e} sd"
         if self.spike_count is not None:
-            text += (
-                ", {spike_count:,} spikes at {mean_rate:.0f} Hz, steady from {settling_time:g} s"
-            )
+            text += ", {spike_count:,} spikes at {mean_rate:.0f} Hz, steady by {settling_time:g} s"
         return text.format(**case)
 
 

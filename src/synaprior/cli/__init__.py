@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so ``--help`` is instant."""
 
+import atexit
+import gc
 import sys
 import warnings
 from typing import Any
@@ -55,4 +57,8 @@ for command in (circuit, cascade, observer, sweep, example, reproduce):
 
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    # Imports make a million lasting objects. Searching them for cycles, as they arrive and again
+    # at exit, would take a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     commands(prog_name="synaprior")

@@ -123,9 +123,11 @@ def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _figures(fits: dict[str, JudgementFit], scores: pd.DataFrame) -> dict[str, Axes]:
+    from synaprior.report.judgements import most_telling
+
     best = fits[scores.index[0]]
     return {
         "comparison": sp.plot.comparison(scores),
         "judgements": sp.plot.judgements(best),
-        "parameters": sp.plot.parameters(fits.get("decay", best)),
+        "parameters": sp.plot.parameters(most_telling(fits, scores)),
     }

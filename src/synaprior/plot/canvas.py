@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from synaprior.errors import InputError
 from synaprior.io.files import PathLike, replacing
 
-MOST_LABELS = 12
+MOST_LABELS = 10  # The colours repeat after this many.
 
 
 def panels(count: int, width: float = 4.6, height: float = 3.6) -> list[Axes]:

@@ -63,7 +63,7 @@ def graph(model: GaussianNetwork, observed: Iterable[str] = (), *, ax: Axes | No
             "patchA": boxes[parent].get_bbox_patch(),
             "patchB": boxes[child].get_bbox_patch(),
         }
-        ax.annotate("", places[child], places[parent], arrowprops=arrow, zorder=2, size=size)
+        ax.annotate("", places[child], places[parent], arrowprops=arrow, zorder=1, size=size)
     return ax
 
 

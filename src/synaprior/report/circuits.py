@@ -15,7 +15,9 @@ from synaprior.gaussian.exact import exact
 from synaprior.plot.canvas import MOST_LABELS, axes
 from synaprior.report.page import Page, Section
 
-_CASES_SHOWN, _RECORDS, _RASTER_STEPS, _RASTER_VARIABLES = 3, 200, 300, 4
+_CASES_SHOWN = 3
+_RECORDS, _NOISY_RECORDS = 200, 40
+_RASTER_STEPS, _RASTER_VARIABLES = 300, 4
 
 
 def circuit_page(
@@ -71,7 +73,7 @@ def _dynamics(
     chosen = list((moved[inferred] if inferred.any() else moved).nlargest(MOST_LABELS).index)
     if not steps:
         return Section("The dynamics", "With case 1 the network is too stiff to simulate.")
-    every = -(-steps // _RECORDS)
+    every = -(-steps // (_NOISY_RECORDS if circuit.is_noisy else _RECORDS))
     course = simulate(circuit, case, steps=steps, every=every, record=chosen, **conditions)
     figures = [plot.time_course(course)]
     for line, name in zip(list(figures[0].lines), chosen, strict=True):

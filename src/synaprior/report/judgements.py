@@ -10,9 +10,15 @@ from synaprior.plot.canvas import panels
 from synaprior.report.page import Page, Section
 
 
+def most_telling(fits: Mapping[str, JudgementFit], scores: pd.DataFrame) -> JudgementFit:
+    """The paper's account if it says anything about these people, or else the best one."""
+    informative = "decay" in fits and fits["decay"].n_parameters.any()
+    return fits["decay" if informative else scores.index[0]]
+
+
 def judgement_page(fits: Mapping[str, JudgementFit], scores: pd.DataFrame) -> Page:
     best = fits[scores.index[0]]
-    shown = fits.get("decay", best)
+    shown = most_telling(fits, scores)
     sections = [
         Section(
             "The comparison",

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
+import pandas as pd
 
 import synaprior as sp
 from synaprior import _limits
@@ -117,7 +118,15 @@ def _open(experiment: str, path: Path, settings: Mapping[str, Any]) -> Any:
     if experiment == "cascade":
         from synaprior.io.tables import read_table
 
-        return read_table(path, np.ravel(settings["target"]).tolist())
+        table = read_table(path, np.ravel(settings["target"]).tolist())
+        return pd.DataFrame(
+            {
+                name: table.numbers(name, blanks=True)
+                if table.is_numeric(name)
+                else table.categories(name, blanks=True)
+                for name in table.columns
+            }
+        )
     from synaprior.io.judgement_tables import read_judgements
 
     columns = settings.get("columns")

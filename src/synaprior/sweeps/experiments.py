@@ -8,6 +8,7 @@ import pandas as pd
 
 import synaprior as sp
 from synaprior._checks import check_choice, check_number
+from synaprior._names import NameIndex
 from synaprior.circuit.damage import damaged
 
 Measures = dict[str, Any]
@@ -66,7 +67,7 @@ def circuit(
 
 def cascade(
     seed: int,
-    table: Any,
+    table: pd.DataFrame,
     target: str,
     inputs: Sequence[str] | None = None,
     task: str | None = None,
@@ -82,10 +83,11 @@ def cascade(
     from sklearn.model_selection import train_test_split
 
     check_number("held_out", held_out, 0, 0.99, positive=True)
-    task = task or ("regress" if table.is_numeric(target) else "classify")
+    index = NameIndex(table.columns, "the table")
+    y = table.iloc[:, index.find(target)]
+    X = table.iloc[:, index.find_each(inputs)] if inputs else table.drop(columns=y.name)
+    task = task or ("regress" if y.dtype.kind in "fiu" else "classify")
     check_choice("task", task, ("regress", "classify"))
-    X = table.frame(inputs or [name for name in table.columns if name != table.find(target)])
-    y = table.numbers(target) if task == "regress" else np.array(table.categories(target))
     X, new_X, y, new_y = train_test_split(X, y, test_size=held_out, random_state=seed)
     fitted = (sp.SDCCRegressor if task == "regress" else sp.SDCCClassifier)(
         solver,

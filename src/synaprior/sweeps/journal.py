@@ -35,11 +35,18 @@ def journal(path: Path | None) -> Iterator[tuple[dict[str, Outcome], Callable[..
 
     with file:
         file.seek(0)
-        for line in file.read().splitlines():
-            with suppress(json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
-                entry = json.loads(line)
-                if entry["version"] != FORMAT_VERSION:
-                    raise InputError(f"{path}: it is from a later release; upgrade synaprior")
-                if entry["outcome"]["status"] == "ok":
-                    outcomes[entry["cell"]] = entry["outcome"]
+        outcomes.update(finished_cells(file.read(), path))
         yield outcomes, record
+
+
+def finished_cells(data: bytes, source: object) -> dict[str, Outcome]:
+    """A line that is cut short or garbled is skipped, which only means that its cell runs again."""
+    finished = {}
+    for line in data.splitlines():
+        with suppress(json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+            entry = json.loads(line)
+            if entry["version"] != FORMAT_VERSION:
+                raise InputError(f"{source}: it is from a later release; upgrade synaprior")
+            if entry["outcome"]["status"] == "ok":
+                finished[entry["cell"]] = entry["outcome"]
+    return finished

@@ -1,0 +1,109 @@
+"""Writing models, pgmpy's objects, and GeNIe's files."""
+
+import math
+
+import numpy as np
+import pytest
+from helpers import FARM, SHARED, needs_shared
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pgmpy.models import LinearGaussianBayesianNetwork
+
+import synaprior as sp
+from synaprior.io.equation_writer import to_equations
+from synaprior.io.pgmpy_json import parse_json, to_json
+from synaprior.io.xdsl import parse_xdsl
+
+NUMBERS = st.floats(allow_nan=False, allow_infinity=False)
+NAMES = st.text("abNAflt 1.`~#*'\"\u00df\u6e29", min_size=1, max_size=4) | st.sampled_from(
+    ["flat", "NA", "c"]
+)
+
+
+@st.composite
+def models(draw):
+    names, nodes = draw(st.lists(NAMES, min_size=1, max_size=5, unique=True)), {}
+    for name in draw(st.permutations(names)):
+        parents = {parent: draw(NUMBERS) for parent in nodes if draw(st.booleans())}
+        nodes[name] = sp.Node(parents, draw(NUMBERS), abs(draw(NUMBERS)))
+    return sp.GaussianNetwork.from_nodes({name: nodes[name] for name in names})
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(models())
+def test_what_is_written_is_read_back_exactly(model):
+    for copy in (sp.parse_equations(to_equations(model)), parse_json(to_json(model))):
+        assert copy.names == model.names
+        assert copy.to_nodes() == model.to_nodes()
+
+
+def test_flat_priors_go_only_where_they_fit(tmp_path):
+    model = sp.parse_equations("x ~~ flat")
+    sp.write_model(model, tmp_path / "m.txt")
+    assert sp.read_model(tmp_path / "m.txt").variances[0] == math.inf
+    with pytest.raises(sp.InputError, match="no flat priors"):
+        sp.write_model(model, tmp_path / "m.json")
+
+
+def test_pgmpy_reads_our_json_and_we_take_its_objects(tmp_path):
+    sp.write_model(FARM, tmp_path / "m.json")
+    theirs = LinearGaussianBayesianNetwork.load(str(tmp_path / "m.json"))
+    assert theirs.get_cpds("crop").std == 3
+    assert sp.read_model(theirs).to_nodes() == FARM.to_nodes()
+    found = sp.settle(sp.compile_circuit(theirs), {"crop": 5}).mean[list(FARM.names)]
+    np.testing.assert_allclose(found, sp.exact(FARM, {"crop": 5}).mean, atol=1e-4)
+    with pytest.raises(sp.InputError, match="no LinearGaussianCPD"):
+        sp.exact(LinearGaussianBayesianNetwork([("a", "b")]))
+
+
+def xdsl(definition):
+    roots = "".join(
+        f'<equation id="{n}"><definition>{n}=Normal(0,1)</definition></equation>' for n in "ABZ"
+    )
+    child = (
+        f'<equation id="C"><parents>A B</parents><definition>{definition}</definition></equation>'
+    )
+    return (
+        f'<?xml version="1.0" encoding="ISO-8859-1"?><smile><nodes>{roots}{child}</nodes></smile>'
+    )
+
+
+@pytest.mark.parametrize(
+    ("definition", "node"),
+    [
+        ("C=B*2+Normal(2,0.5)+2*A", sp.Node({"A": 2, "B": 2}, 2, 0.25)),
+        ("C = A - B/4 + 1e-1\n - 2*Normal(-1, 3)", sp.Node({"A": 1, "B": -0.25}, 2.1, 36)),
+        ("C=A+A+Normal(0,3)+Normal(1,4)", sp.Node({"A": 2}, 1, 25)),
+        ("C=-(A+B)", sp.Node({"A": -1, "B": -1}, 0, 0)),
+    ],
+)
+def test_genie_definitions(definition, node):
+    assert parse_xdsl(xdsl(definition)).to_nodes()["C"] == node
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (xdsl("C=A*B"), "not linear"),
+        (xdsl("C=A*Normal(0,1)"), "not linear"),
+        (xdsl("C=A!=B"), "not a linear equation"),
+        (xdsl("A=C"), "not a linear equation"),
+        (xdsl("C=Uniform(0,1)"), "Uniform"),
+        (xdsl("C=Normal(0,-1)"), "sd >= 0"),
+        (xdsl("C=Z"), "'Z' is in the definition but not in parents"),
+        (xdsl("C=A")[:-9], "valid XML"),
+        ('<smile><nodes><cpt id="Rain"/></nodes></smile>', "discrete, not equations: Rain"),
+        ('<!DOCTYPE smile [<!ENTITY a "b">]><smile/>', "valid XML"),
+    ],
+)
+def test_genie_files_that_are_not_linear_gaussian(text, message):
+    with pytest.raises(sp.InputError, match=message):
+        parse_xdsl(text)
+
+
+@needs_shared
+def test_the_sachs_network():
+    nodes = sp.read_model(SHARED / "networks/xdsl/sachs_c.xdsl").to_nodes()
+    assert len(nodes) == 11
+    assert nodes["PKA"].parents == pytest.approx({"PKC": -1.106}, abs=1e-3)
+    assert nodes["PKA"].variance == pytest.approx(636.18**2, rel=1e-4)
