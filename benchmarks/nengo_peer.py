@@ -7,7 +7,7 @@ import synaprior as sp
 
 
 class NengoCircuit:
-    def __init__(self, model, case, spiking=False, n_neurons=20):
+    def __init__(self, model, case, spiking=False, n_neurons=20, loop_gain=1.0):
         prior = sp.exact(model)
         self.centre, self.scale = prior.mean.iloc[0].to_numpy(), prior.sd.iloc[0].to_numpy()
         errors = model.error_matrix.toarray() * self.scale
@@ -17,7 +17,7 @@ class NengoCircuit:
         diagonal = precision.diagonal()[free, None]
         loop = precision[np.ix_(free, free)] / diagonal
         drive = -precision[np.ix_(free, ~free)] / diagonal @ self.z[~free]
-        gain = (5.0 if spiking else 1.0) / np.linalg.eigvals(loop).real.max()
+        gain = loop_gain / np.linalg.eigvals(loop).real.max()
         self.spiking, self.n_neurons = spiking, n_neurons
         self.recurrent, self.drive = np.eye(free.sum()) - gain * loop, gain * drive
 

@@ -27,7 +27,7 @@ def timed_table(spec, n_jobs):
 
 if __name__ == "__main__":
     cues = Path(sp.__file__).with_name("examples") / "cues.txt"
-    for model, n_cases in ((shared("networks/json/ecoli70.json"), 10), (cues, 10), (cues, 1)):
+    for model, n_cases in ((shared("networks/json/ecoli70.json"), 10), (cues, 1)):
         spec = SPEC.format(model=model, n_cases=n_cases)
         (one, table), (two, again) = timed_table(spec, 1), timed_table(spec, 2)
         print(
