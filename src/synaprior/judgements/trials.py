@@ -1,5 +1,6 @@
 """A table of judgements, checked and turned into arrays."""
 
+import difflib
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -11,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from synaprior._checks import Array, check_choice, numeric
-from synaprior._names import NameIndex, suggestion
+from synaprior._names import NameIndex, loosely, suggestion
 from synaprior.errors import InputError, SynapriorWarning
 
 STIMULUS = ("prior", "likelihood_h1", "likelihood_h2")
@@ -91,6 +92,7 @@ def standardised(
     if not isinstance(table, pd.DataFrame) or table.empty:
         raise InputError("there are no judgements; give a DataFrame with a row for each")
     index, found = NameIndex(table.columns, "the table"), {}
+    spare = set(map(loosely, index.names)) - set(map(loosely, column_names(mapping).values()))
     for role, name in column_names(mapping).items():
         if role not in needed + optional:
             continue
@@ -101,7 +103,11 @@ def standardised(
                 if role in LABELS
                 else numeric(cells, blanks=role == "response")[:, 0]
             )
-        elif role in needed or role in (mapping or {}):
+        elif role not in needed and role not in (mapping or {}):
+            for near in difflib.get_close_matches(role, spare, n=1, cutoff=0.8):
+                message = f"column '{near}' is ignored; if it is the {role}, name it '{role}'"
+                warnings.warn(message, SynapriorWarning, stacklevel=4)
+        else:
             raise InputError(
                 f"column '{name}' is not in the table; {suggestion(name, index.names)} "
                 f"(name yours with --column {role}=NAME, or columns=)"
