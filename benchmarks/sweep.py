@@ -21,7 +21,17 @@ def timed_table(spec, n_jobs):
     with tempfile.TemporaryDirectory() as folder:
         path, output = Path(folder, "spec.toml"), Path(folder, "table.csv")
         path.write_text(spec)
-        command = [sys.executable, "-m", "synaprior", "sweep", path, "-o", output, "-j", str(n_jobs)]
+        command = [
+            sys.executable,
+            "-m",
+            "synaprior",
+            "sweep",
+            path,
+            "-o",
+            output,
+            "-j",
+            str(n_jobs),
+        ]
         return best_time(lambda: subprocess.run(command, check=True), 1), output.read_text()
 
 
