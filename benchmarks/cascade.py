@@ -1,11 +1,11 @@
 """Cascade-correlation beside scikit-learn's MLP and FANN, and its scaling in rows."""
 
 import sys
-import tracemalloc
 import warnings
+from functools import partial
 
 import numpy as np
-from common import SHARED, best_time
+from common import SHARED, best_time, peak_allocation
 from sklearn import datasets
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LogisticRegressionCV, RidgeCV
@@ -113,11 +113,8 @@ def scaling():
         for n in (10_000, 100_000):
             data = datasets.make_friedman1(n, noise=1, random_state=0)
             net = sp.SDCCRegressor(solver, max_units=6, cessation=False, random_state=0)
-            seconds = best_time(lambda n=net, d=data: n.fit(*d), 2)
-            tracemalloc.start()
-            net.fit(*data)
-            costs.append((seconds, tracemalloc.get_traced_memory()[1] / 1e6))
-            tracemalloc.stop()
+            seconds = best_time(partial(net.fit, *data), 3)
+            costs.append((seconds, peak_allocation(partial(net.fit, *data))))
         time, memory = np.divide(costs[1], costs[0])
         print(f"{solver}: 10x the rows, {time:.1f}x time ({seconds:.1f} s), {memory:.1f}x memory")
 

@@ -3,6 +3,7 @@
 import resource
 import sys
 import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,15 @@ def best_time(work, repeats=5):
         work()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def peak_allocation(work):
+    """The most megabytes that the work holds at once."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
 
 
 def peak_megabytes():

@@ -1,11 +1,12 @@
 """Observers against exact Bayes and a kernel density classifier, and their scaling."""
 
 import time
-import tracemalloc
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from common import best_time, peak_allocation
 from scipy import stats
 from scipy.special import softmax
 
@@ -107,11 +108,9 @@ def scaling():
     costs = []
     for n in (40, 400):
         family = {h: stats.norm(h).pdf for h in np.linspace(-3, 3, n)}
-        tracemalloc.start()
-        started = time.perf_counter()
-        sp.learn_observer(dict.fromkeys(family, 1 / n), family, (-8, 8), rng=0)
-        costs.append((time.perf_counter() - started, tracemalloc.get_traced_memory()[1]))
-        tracemalloc.stop()
+        learn = partial(sp.learn_observer, dict.fromkeys(family, 1 / n), family, (-8, 8), rng=0)
+        costs.append((best_time(learn, 2), peak_allocation(learn)))
+        print(f"{n} hypotheses: {costs[-1][0]:.1f} s, {costs[-1][1]:.1f} MB allocated")
     seconds, memory = np.divide(costs[1], costs[0])
     print(f"400 hypotheses take {seconds:.1f}x the time and {memory:.1f}x the memory of 40")
 

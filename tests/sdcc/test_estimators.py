@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import synaprior as sp
+from synaprior.sdcc import fast
 from synaprior.sdcc.problems import module_1, two_spirals
 from synaprior.sdcc.quickprop import quickprop
 
@@ -189,3 +190,13 @@ class TestFaultsReportedInOtherSoftware:
 def test_parity_is_learned_though_no_unit_repays_itself(bits):
     X = np.array(list(itertools.product([0, 1], repeat=bits)))
     assert sp.SDCCClassifier(random_state=0).fit(X, X.sum(1) % 2).score(X, X.sum(1) % 2) == 1
+
+
+def test_a_lightly_weighted_class_is_not_mistaken_for_structure(monkeypatch):
+    recruited = []
+    recruit = fast.recruit
+    monkeypatch.setattr(fast, "recruit", lambda *given: recruited.append(recruit(*given)))
+    x = np.random.default_rng(0).random((1000, 1))
+    rare = np.arange(1000) < 700
+    net = sp.SDCCClassifier(random_state=0).fit(x, rare, sample_weight=np.where(rare, 1, 200))
+    assert (net.n_units_, len(recruited)) == (0, 3)

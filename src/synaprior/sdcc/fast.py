@@ -78,7 +78,7 @@ def _neighbours_do_better(growth: Growth, misses: Array) -> bool:
             theirs = 1 - theirs
         if not theirs.any():
             return bool(ours.any())
-    return _clearly_positive(ours - theirs)
+    return _clearly_positive((ours - theirs) * growth.counts[rows])
 
 
 def _misses_are_smooth(growth: Growth, misses: Array) -> bool:

@@ -20,6 +20,7 @@ OUTPUT_CHANGE = 0.01
 INPUT_CHANGE = 0.03
 DERIVATIVE_OFFSET = 0.1
 SCORE_THRESHOLD = {"sigmoid": 0.4, "linear": 0.05}
+_BLOCK = 1024  # Rows that stay in the processor's cache while every candidate reads them.
 
 
 def train(growth: Growth, settings: Settings, tick: Callable[[], object]) -> CascadeNetwork:
@@ -104,7 +105,7 @@ def _output_phase(
     for epoch in range(max_epochs):
         squared, misses = 0.0, 0
         for o in range(n_outputs):
-            _net_input(outputs[0, o], values, len(values), scratch)
+            _net_input(outputs[0, o], values, 0, scratch)
             if sigmoid_outputs:
                 _sigmoid(scratch)
             for n in range(n_rows):
@@ -142,27 +143,22 @@ def _input_phase(
     covariances: Array,
 ) -> tuple[int, int]:
     """Train each candidate to covary with the errors, which come centred and scaled."""
-    activity, direction = np.empty(values.shape[1]), np.empty(values.shape[1])
-    signs = np.empty(len(errors))
+    signs, slopes = np.empty(covariances.shape), np.empty(pool.shape[1:])
     reference, deadline = 0.0, max_epochs
     for epoch in range(max_epochs + 1):  # Epoch 0 is the priming pass, which only finds signs.
+        for c, o in np.ndindex(signs.shape):
+            signs[c, o] = -1.0 if covariances[c, o] < 0 else 1.0  # From the epoch before.
+        _present_rows(pool[0], values, errors, fan_in, signs, covariances, slopes)
         winner, best = 0, -1.0
         for c in range(len(fan_in)):
-            _net_input(pool[0, c], values, fan_in[c], activity)
-            _sigmoid(activity)
             score = 0.0
             for o in range(len(errors)):
-                signs[o] = -1.0 if covariances[c, o] < 0 else 1.0  # From the epoch before.
-                covariances[c, o] = _dot(activity, errors[o])
                 score += discount[c] * abs(covariances[c, o])
             if score > best:
                 winner, best = c, score
             if epoch > 0:
-                _net_input(signs, errors, len(errors), direction)
-                for n in range(len(activity)):
-                    direction[n] *= 0.25 - activity[n] ** 2
                 for i in range(fan_in[c]):
-                    quickprop(pool, c, i, -_dot(direction, values[i]), epsilon)
+                    quickprop(pool, c, i, slopes[c, i], epsilon)
         if epoch <= 1:
             reference = best
         elif abs(best - reference) > INPUT_CHANGE * reference:
@@ -170,6 +166,34 @@ def _input_phase(
         elif epoch >= deadline:
             break
     return winner, epoch + 1
+
+
+@kernel
+def _present_rows(
+    weights: Array,
+    values: Array,
+    errors: Array,
+    fan_in: Array,
+    signs: Array,
+    covariances: Array,
+    slopes: Array,
+) -> None:
+    """One epoch of the whole pool: sum each candidate's covariances, and its weights' slopes."""
+    covariances[:], slopes[:] = 0.0, 0.0
+    n_rows, scratch = values.shape[1], np.empty((2, _BLOCK))
+    for first in range(0, n_rows, _BLOCK):
+        last = min(first + _BLOCK, n_rows)
+        activity, direction = scratch[0, : last - first], scratch[1, : last - first]
+        for c in range(len(fan_in)):
+            _net_input(weights[c, : fan_in[c]], values, first, activity)
+            _sigmoid(activity)
+            for o in range(len(errors)):
+                covariances[c, o] += _dot(activity, errors[o, first:last])
+            _net_input(signs[c], errors, first, direction)
+            for n in range(len(activity)):
+                direction[n] *= 0.25 - activity[n] ** 2
+            for i in range(fan_in[c]):
+                slopes[c, i] -= _dot(direction, values[i, first:last])
 
 
 @kernel
@@ -185,10 +209,10 @@ def quickprop(state: Array, unit: int, source: int, slope: float, epsilon: float
 
 
 @kernel
-def _net_input(weights: Array, values: Array, fan_in: int, out: Array) -> None:
+def _net_input(weights: Array, values: Array, first_row: int, out: Array) -> None:
     out[:] = 0.0
-    for i in range(fan_in):
-        weight, source = weights[i], values[i]
+    for i in range(len(weights)):
+        weight, source = weights[i], values[i, first_row:]
         for n in range(len(out)):
             out[n] += weight * source[n]
 
