@@ -12,9 +12,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import synaprior as sp
-from synaprior.sdcc import fast
+from synaprior.sdcc import candidates, fast
 from synaprior.sdcc.problems import module_1, two_spirals
-from synaprior.sdcc.quickprop import quickprop
+from synaprior.sdcc.quickprop import _present_rows, quickprop
 
 (GRID, POSTERIOR), TEST_GRID = module_1()
 both_solvers = pytest.mark.parametrize("solver", ["fast", "quickprop"])
@@ -200,3 +200,22 @@ def test_a_lightly_weighted_class_is_not_mistaken_for_structure(monkeypatch):
     rare = np.arange(1000) < 700
     net = sp.SDCCClassifier(random_state=0).fit(x, rare, sample_weight=np.where(rare, 1, 200))
     assert (net.n_units_, len(recruited)) == (0, 3)
+
+
+def test_cutting_rows_into_blocks_changes_nothing(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(501, 3))
+    y = np.sin(x[:, :2] * x[:, 1:])
+    net = sp.SDCCRegressor(max_units=3, cessation=False, random_state=0)
+    whole = net.fit(x, y).predict(x)
+    monkeypatch.setattr(candidates, "_BLOCK", 64)
+    np.testing.assert_allclose(net.fit(x, y).predict(x), whole, atol=1e-7)
+
+
+def test_quickprop_sums_every_block_of_rows():
+    rng = np.random.default_rng(0)
+    weights, values, errors = (rng.normal(size=s) for s in [(2, 3), (3, 2500), (2, 2500)])
+    signs, covariances, slopes = np.array([[1.0, -1], [-1, -1]]), np.ones((2, 2)), np.ones((2, 3))
+    _present_rows(weights, values, errors, np.array([3, 3]), signs, covariances, slopes)
+    activity = 1 / (1 + np.exp(-weights @ values)) - 0.5
+    np.testing.assert_allclose(covariances, activity @ errors.T)
+    np.testing.assert_allclose(slopes, -(signs @ errors * (0.25 - activity**2)) @ values.T)

@@ -17,9 +17,12 @@ from synaprior.sdcc.readout import Readout, ridge_for_new_unit
 _SCREENING_STEPS = 8
 _FINALISTS = 3
 _FINAL_STEPS = 20
+_BLOCK = 2048
 
 
 class _Problem(NamedTuple):
+    """The first four are cut into blocks of rows, each of which fits the processor's cache."""
+
     values: Array
     roots: Array  # Of the row weights.
     basis: Array  # ``basis' basis`` projects onto what the existing units can express.
@@ -43,7 +46,9 @@ def recruit(growth: Growth, settings: Settings, readout: Readout, sharpness: flo
     decay = readout.noise * (spread / sharpness) ** 2
     ridge = ridge_for_new_unit(growth, readout.noise)
     basis = np.linalg.inv(factor) @ weighted
-    problem = _Problem(values, roots, basis, np.ascontiguousarray(readout.residuals), ridge, decay)
+    problem = _Problem(
+        _blocks(values), _blocks(roots), _blocks(basis), _blocks(readout.residuals), ridge, decay
+    )
 
     # Each candidate starts in a random direction, through a row that is badly fitted.
     badness = np.cumsum((readout.residuals**2).sum(axis=0))
@@ -67,31 +72,32 @@ def recruit(growth: Growth, settings: Settings, readout: Readout, sharpness: flo
     growth.install(pool[winner], is_sibling[winner])
 
 
+def _blocks(columns: Array) -> Array:
+    """Equal blocks along a new first axis. The rows that pad the last one have no weight."""
+    *shape, n_rows = columns.shape
+    n_blocks = -(-n_rows // _BLOCK)
+    padded = np.concatenate([columns, np.zeros((*shape, -n_rows % n_blocks))], axis=-1)
+    return np.ascontiguousarray(np.moveaxis(padded.reshape(*shape, n_blocks, -1), -2, 0))
+
+
 @kernel
 def _improve(problem: _Problem, weights: Array, max_steps: int) -> tuple[float, int]:
     """Train one candidate in place. Returns the error that it removes, and the steps taken."""
-    width, n_rows = len(weights), len(problem.roots)
-    activity = np.empty(n_rows)
-    rows = np.empty((width + 1, n_rows))  # The activity's derivatives, then the activity itself.
-    gain = _gain(problem, weights, activity, rows[width])
+    activity = np.empty(problem.roots.shape)
+    gain = _gain(problem, weights, activity)
     damping = 0.01
     for step in range(max_steps):
-        for n in range(n_rows):
-            rows[0, n] = problem.roots[n] * (0.25 - activity[n] ** 2)
-        for i in range(1, width):
-            for n in range(n_rows):
-                rows[i, n] = rows[0, n] * problem.values[i, n]
-        curvature, descent = _gauss_newton(problem, weights, rows)
+        curvature, descent = _gauss_newton(problem, weights, activity)
         for _ in range(6):
             trial = _damped_step(weights, curvature, descent, damping)
-            trial_gain = _gain(problem, trial, activity, rows[width])
+            trial_gain = _gain(problem, trial, activity)
             if trial_gain > gain:
                 break
             damping *= 6
         else:
             return gain, step + 1
         stalled = trial_gain - gain < 1e-3 * abs(gain)
-        for i in range(width):
+        for i in range(len(weights)):
             weights[i] = trial[i]
         gain, damping = trial_gain, damping / 5
         if stalled and damping < 0.01:
@@ -100,14 +106,19 @@ def _improve(problem: _Problem, weights: Array, max_steps: int) -> tuple[float, 
 
 
 @kernel
-def _gain(problem: _Problem, weights: Array, activity: Array, weighted: Array) -> float:
-    net = np.dot(weights, problem.values[: len(weights)])
-    for n in range(len(net)):
-        z = 30.0 if net[n] > 30.0 else net[n]
-        activity[n] = logistic(-30.0 if z < -30.0 else z) - 0.5
-        weighted[n] = problem.roots[n] * activity[n]
-    known, fit = np.dot(problem.basis, weighted), np.dot(problem.residuals, weighted)
-    novelty = np.dot(weighted, weighted) - np.dot(known, known)
+def _gain(problem: _Problem, weights: Array, activity: Array) -> float:
+    known, fit = np.zeros(problem.basis.shape[1]), np.zeros(problem.residuals.shape[1])
+    length, weighted = 0.0, np.empty(activity.shape[1])
+    for b in range(len(activity)):
+        net = np.dot(weights, problem.values[b][: len(weights)])
+        for n in range(len(net)):
+            z = 30.0 if net[n] > 30.0 else net[n]
+            activity[b, n] = logistic(-30.0 if z < -30.0 else z) - 0.5
+            weighted[n] = problem.roots[b, n] * activity[b, n]
+        known += np.dot(problem.basis[b], weighted)
+        fit += np.dot(problem.residuals[b], weighted)
+        length += np.dot(weighted, weighted)
+    novelty = length - np.dot(known, known)
     gain = np.dot(fit, fit) / (max(novelty, 0.0) + problem.output_ridge)
     for i in range(len(weights)):
         gain -= problem.decay[i] * weights[i] ** 2
@@ -115,11 +126,23 @@ def _gain(problem: _Problem, weights: Array, activity: Array, weighted: Array) -
 
 
 @kernel
-def _gauss_newton(problem: _Problem, weights: Array, rows: Array) -> tuple[Array, Array]:
+def _gauss_newton(problem: _Problem, weights: Array, activity: Array) -> tuple[Array, Array]:
     """The normal equations for the candidate's weights, with all output weights eliminated."""
-    width = len(weights)
-    known, fit = np.dot(rows, problem.basis.T), np.dot(rows, problem.residuals.T)
-    gram, known_gram = np.dot(rows, rows.T), np.dot(known, known.T)
+    width, n_rows = len(weights), activity.shape[1]
+    rows = np.empty((width + 1, n_rows))  # The activity's derivatives, then the activity itself.
+    known = np.zeros((width + 1, problem.basis.shape[1]))
+    fit, gram = np.zeros((width + 1, problem.residuals.shape[1])), np.zeros((width + 1, width + 1))
+    for b in range(len(activity)):
+        for n in range(n_rows):
+            rows[0, n] = problem.roots[b, n] * (0.25 - activity[b, n] ** 2)
+            rows[width, n] = problem.roots[b, n] * activity[b, n]
+        for i in range(1, width):
+            for n in range(n_rows):
+                rows[i, n] = rows[0, n] * problem.values[b, i, n]
+        known += np.dot(rows, problem.basis[b].T)
+        fit += np.dot(rows, problem.residuals[b].T)
+        gram += np.dot(rows, rows.T)
+    known_gram = np.dot(known, known.T)
     novelty = max(gram[width, width] - known_gram[width, width], 0.0) + problem.output_ridge
     strength = np.dot(fit[width], fit[width]) / novelty**2
     curvature, descent = np.empty((width, width)), np.empty(width)
