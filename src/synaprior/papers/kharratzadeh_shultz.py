@@ -65,8 +65,9 @@ def figure_4() -> Finding:
 def figure_5() -> Finding:
     networks, classic, ours, _, right = _density("Normal(0, 1)")
     scores, default = _r2(classic, right), _r2(ours, right)
+    exceeded = "exceeded" if scores.mean() > 0.9889 else None
     rows = [
-        _row("Fig. 5: test R²", ".9889", 0.9889, scores, default),
+        _row("Fig. 5: test R²", ".9889", 0.9889, scores, default, exceeded),
         _row("Fig. 5: layers at 8 units", "1.8", 1.8, _layers(networks), None),
     ]
     checks = {
@@ -81,9 +82,9 @@ def figure_6() -> Finding:
     for letter, name, ax in zip("abc", _DENSITIES, figure, strict=True):
         _, classic, ours, x, right = _density(name)
         scores = _r2(classic, right)
-        row = _row(f"Fig. 6{letter}: R², {name}", "very close", None, scores, _r2(ours, right))
-        checks[f"classic median R² on {name} is above 0.98"] = np.median(scores) > 0.98
-        rows.append([*row[:-1], _verdict(np.median(scores) > 0.98)])
+        close = checks[f"classic median R² on {name} is above 0.98"] = np.median(scores) > 0.98
+        quantity = f"Fig. 6{letter}: R², {name}"
+        rows.append(_row(quantity, "very close", None, scores, _r2(ours, right), _verdict(close)))
         ax.plot(x, np.transpose(classic), color="C0", alpha=0.15, linewidth=1)
         ax.plot(x, right, "k--", label="true density")
         ax.set(title=f"({letter}) {name}", xlabel="observation", ylabel="likelihood")
@@ -109,15 +110,13 @@ def figure_7() -> Finding:
     rises, ours_rise = ((np.diff(h) > -1e-9).all(axis=1) for h in (classic[:, 0], ours))
     nears = np.nanmax(classic[:, 0], axis=1) > 8.5
     left = ~np.isnan(classic[:, 0, -1])
+    # Entropy has a ceiling, so a wide spread below it must not count as reaching it.
+    early, final = classic[:, 0, 15], classic[:, 0, -1]
+    near = _verdict(np.nanmedian(early) > 0.95 * top)
+    there = _verdict(np.nanmedian(final) > top - 0.01)
     rows = [
-        _row(
-            "Fig. 7a: entropy at step 15, r = 0.2",
-            "almost uniform",
-            top,
-            classic[:, 0, 15],
-            ours[:, 15],
-        ),
-        _row("Fig. 7b: final entropy, bits", "8.64", top, classic[:, 0, -1], ours[:, -1]),
+        _row("Fig. 7a: entropy at step 15", "almost uniform", None, early, ours[:, 15], near),
+        _row("Fig. 7b: final entropy, bits", "8.64", top, final, ours[:, -1], there),
         _share("Fig. 7b: networks that ever pass 8.5", "all", nears, ours.max(axis=1) > 8.5),
         _share("Fig. 7b: networks that end at 8.64", "all", arrives, ours_arrive),
         _share(
@@ -189,16 +188,25 @@ def _layers(networks: Sequence[CascadeNetwork]) -> list[int]:
     return [network.n_layers for network in networks]
 
 
-def _row(name: str, printed: str, value: float | None, classic: Any, default: Any) -> list[str]:
-    """A value replicates if it lies within two sd of the classic networks' mean."""
+def _row(
+    name: str,
+    printed: str,
+    value: float | None,
+    classic: Any,
+    default: Any,
+    verdict: str | None = None,
+) -> list[str]:
+    """Unless a verdict is given, a value replicates if it is within two sd of the classic mean."""
     mean, sd = np.nanmean(classic), np.nanstd(classic)
+    if verdict is None:
+        verdict = "" if value is None else _verdict(abs(value - mean) <= 2 * sd)
     return [
         name,
         printed,
         "" if value is None else f"{value:.4g}",
         f"{mean:.4g} ± {sd:.2g}",
         "" if default is None else f"{np.mean(default):.4g}",
-        "" if value is None else _verdict(abs(value - mean) <= 2 * sd),
+        verdict,
     ]
 
 
