@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import CASES, cli
+from helpers import CASES, SHARED, cli, needs_shared
 
 import synaprior as sp
 
@@ -71,6 +71,60 @@ def test_simulate_writes_the_time_course(tmp_path):
     rain = pd.read_csv(tmp_path / "course.csv", index_col="step")["rain"]
     assert [rain.iloc[0], rain.iloc[-1]] == pytest.approx([2, 22 / 7], abs=1e-4)
     assert (tmp_path / "course.png").stat().st_size > 0
+
+
+def answer(*options, model=FARM_FILE):
+    text = cli("circuit", "infer", model, *options, "--format", "csv").stdout
+    return pd.read_csv(io.StringIO(text))
+
+
+# Before any evidence, rain has variance 4, crop has 14, and their covariance is 4.
+@pytest.mark.parametrize(
+    ("options", "column", "right"),
+    [
+        ("--given crop=5 --sd", "sd rain", (4 - 16 / 14) ** 0.5),
+        ("--given crop=5 --evidence-sd crop=2", "rain", 2 + 4 * 4 / 18),
+        ("--do soil=4", "rain", 2),
+        ("--do soil=4", "crop", 5),
+        ("--given crop=5 --prior-decay 0.5 --on-failure flag", "rain", 2 + 4 * 8 / 18),
+        ("--given crop=5 --neurons 100 --noise 0.1 --lesion 0.3", "rain", 22 / 7),
+        ("--given crop=5 --dynamics paper --activation tanh", "rain", 22 / 7),
+    ],
+)
+def test_options_change_the_question(options, column, right):
+    assert answer(*options.split()).at[0, column] == pytest.approx(right, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "harm", ["--lesion 0.3", "--bits 3", "--weight-noise 0.2", "--rate-noise 0.5"]
+)
+def test_damage_is_felt_and_reported(harm):
+    options = ["--given", "crop=5", *harm.split()]
+    assert abs(answer(*options, "--on-failure", "flag").at[0, "rain"] - 22 / 7) > 0.01
+    cli("circuit", "infer", FARM_FILE, *options, code=1)
+
+
+def test_a_compiled_circuit_keeps_its_damage(tmp_path):
+    question, saved = ["--given", "crop=5", "--on-failure", "flag"], tmp_path / "c.npz"
+    cli("circuit", "compile", FARM_FILE, "--bits", 4, "-o", saved)
+    assert answer(*question, model=saved).equals(answer(*question, "--bits", 4))
+    assert "already compiled" in cli("circuit", "infer", saved, "--neurons", 9, code=2).stderr
+
+
+@pytest.mark.parametrize("dynamics", ["fast", "spiking"])
+def test_simulate_draws_a_raster(tmp_path, dynamics):
+    options = ["--dynamics", dynamics, "--steps", 50, "--record", "rain"]
+    result = cli("circuit", "simulate", FARM_FILE, *options, "--raster", tmp_path / "r.png")
+    assert result.stdout.splitlines()[0].endswith(",rain")
+    assert (tmp_path / "r.png").read_bytes().startswith(b"\x89PNG")
+
+
+@needs_shared
+def test_files_from_r_give_the_answers_of_r():
+    folder = SHARED / "r-files"
+    found = answer("--evidence", folder / "marks_evidence.csv", model=folder / "marks_fit.rds")
+    expected = pd.read_csv(folder / "marks_evidence.expected.csv")
+    np.testing.assert_allclose(found[expected.columns], expected, atol=1e-3)
 
 
 def test_help_does_not_import_numpy():

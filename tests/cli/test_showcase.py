@@ -1,3 +1,6 @@
+import re
+
+import numpy as np
 from helpers import cli
 
 from synaprior.papers import barber_clark, kharratzadeh_shultz
@@ -26,3 +29,9 @@ def test_kharratzadeh_and_shultz_reproduce_on_a_few_networks(tmp_path, monkeypat
     ).stdout
     assert "does not replicate" in text
     assert len(list(tmp_path.glob("*.png"))) == 4
+
+
+def test_both_models_neglect_the_same_prior():
+    rows = re.findall(r"^(\d+) +(\S+) +(\S+) +\S+$", cli("example", "neglect").stdout, re.M)
+    step, circuit, observer = np.array(rows, float).T
+    np.testing.assert_allclose([circuit, observer], [2 / (1 + 0.8**step)] * 2, atol=0.01)

@@ -80,3 +80,14 @@ def test_bnlearn_fits_however_they_were_saved(file, name):
     node = sp.read_model(SHARED / "r-files" / file, name=name).to_nodes()["ALG"]
     assert node.parents == pytest.approx({"MECH": 0.18337546034717, "VECT": 0.35771217551424})
     assert node.variance == pytest.approx(8.080724992414801**2)
+
+
+@needs_shared
+def test_odd_names_interventions_and_reordered_parents_from_r():
+    odd, mutilated, reordered = (
+        sp.read_model(SHARED / f"r-files/{name}.rds").to_nodes()
+        for name in ("odd_names", "marks_mutilated", "custom_reordered")
+    )
+    assert set(odd) == {"größe", "blood pressure", "2020", "温度"}
+    assert mutilated["ALG"] == sp.Node({}, 60, 0)
+    assert reordered["y"].parents == {"a": 3, "b": -1}

@@ -157,3 +157,8 @@ def test_real_people():
     ]
     assert rmse.drop("neural").to_dict() == pytest.approx(peers, abs=0.005)
     assert rmse.idxmin() == "neural"
+
+
+def test_a_misspelt_optional_column_is_not_ignored_in_silence():
+    with pytest.warns(sp.SynapriorWarning, match="'dealy' is ignored; if it is the delay"):
+        sp.fit_judgements(STUDY.assign(dealy=1), "bayes")
