@@ -56,10 +56,11 @@ class NameIndex:
 
     def find_each(self, names: Iterable[object], kind: str = "column") -> list[int]:
         """Positions of several names, none of which may be given twice."""
-        positions: dict[int, None] = {}
-        for name in names:
+        spellings: dict[int, str] = {}
+        for name in map(str, names):
             position = self.find(name, kind)
-            if position in positions:
-                raise InputError(f"{kind} '{self.names[position]}' appears twice; keep one")
-            positions[position] = None
-        return list(positions)
+            if position in spellings:
+                both = f", as '{spellings[position]}' and '{name}'" * (spellings[position] != name)
+                raise InputError(f"{kind} '{self.names[position]}' appears twice{both}; keep one")
+            spellings[position] = name
+        return list(spellings)

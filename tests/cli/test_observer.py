@@ -36,6 +36,12 @@ def test_train_infer_and_decay_from_a_description(tmp_path):
     assert course["posterior ill"][1] == pytest.approx(1 / (1 + 9**0.8), abs=1e-3)
 
 
+def test_a_description_pasted_with_no_break_spaces(tmp_path):
+    (tmp_path / "p.toml").write_text(DESCRIPTION.replace(" ", "\u00a0"), encoding="utf-8")
+    found = table("infer", tmp_path / "p.toml", "--value", 0.5)
+    assert found["ill"][0] == pytest.approx(0.1, abs=1e-3)
+
+
 def test_train_from_events(tmp_path):
     rows = ["ill,yes"] * 80 + ["ill,no"] * 20 + ["well,yes"] * 80 + ["well,no"] * 320
     (tmp_path / "e.csv").write_text("\n".join(["state,cough", *rows]))

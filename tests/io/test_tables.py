@@ -70,6 +70,11 @@ def test_what_is_ambiguous_or_broken_is_named(saved, text, message):
         read(saved(text))
 
 
+def test_an_accent_is_one_label_however_it_is_composed(saved):
+    table = read_table(saved("crop\nbl\u00e9\nble\u0301\n"), ["crop"])
+    assert table.categories("crop") == ["bl\u00e9", "bl\u00e9"]
+
+
 def test_workbooks(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes on the next sheet"])

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import synaprior as sp
+from synaprior._names import listing
 from synaprior.cli import common
 from synaprior.cli.common import FILE
 from synaprior.errors import InputError, SynapriorWarning
@@ -48,20 +49,29 @@ def train(
     """Grow a network on TABLE, save it, and print its growth history."""
     import pandas as pd
 
+    from synaprior.io.summaries import refuse_summary_rows
     from synaprior.io.tables import read_table
 
     cells = read_table(table, [*targets, *inputs, *ids])
+    refuse_summary_rows(cells)
     wanted = [cells.find(name) for name in targets]
     reserved = {*wanted, *map(cells.find, ids), *map(cells.find, [weight] if weight else [])}
     sources = list(map(cells.find, inputs)) or [c for c in cells.columns if c not in reserved]
     if not sources or reserved & set(sources):
         raise InputError(f"{table}: give at least one input column that has no other role")
+    for name in sources:
+        if not cells.is_numeric(name):
+            remedy = "code it as numbers" + ("" if inputs else ", or leave it out with --id")
+            raise InputError(f"{table}: input column '{name}' holds text; {remedy}")
 
     estimator: Any
     if task == "classify" or (task is None and not cells.is_numeric(wanted[0])):
         if len(wanted) > 1:
             raise InputError("a classifier has one target; give --target once")
         estimator, y = sp.SDCCClassifier, pd.Series(cells.categories(wanted[0]), name=wanted[0])
+        if lone := y.drop_duplicates(keep=False).tolist():
+            message = f"a class with one row may be a slip of typing: {listing(lone)}"
+            warnings.warn(message, SynapriorWarning, stacklevel=1)
     else:
         estimator, y = sp.SDCCRegressor, cells.frame(wanted)
         if task is None and y.nunique().max() == 2:

@@ -62,6 +62,7 @@ def train(
     """Learn an observer from a TOML description or a table of events, and print its prior."""
     import pandas as pd
 
+    from synaprior.io.summaries import refuse_summary_rows
     from synaprior.io.tables import read_table
 
     if source.suffix.lower() == ".toml":
@@ -74,6 +75,7 @@ def train(
         raise InputError("events are learned with the log readout and the fast solver only")
     else:
         table = read_table(source, [hypothesis, *observation])
+        refuse_summary_rows(table)
         coded = set(map(table.find, [hypothesis, *categorical]))
         events = {
             name: table.numbers(name)

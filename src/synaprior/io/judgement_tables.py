@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from synaprior.io.files import PathLike
+from synaprior.io.summaries import refuse_summary_rows
 from synaprior.io.tables import read_table
 from synaprior.judgements.trials import LABELS, STIMULUS, column_names
 
@@ -13,6 +14,7 @@ def read_judgements(path: PathLike, columns: Mapping[str, str] | None = None) ->
     """The file's table, with the columns that play a role read as labels or numbers."""
     names = column_names(columns)
     table = read_table(path, names.values())
+    refuse_summary_rows(table)
     roles = {table.find(name): role for role, name in names.items() if table.has(name)}
     found: dict[str, object] = {}
     for name, cells in table.columns.items():

@@ -23,7 +23,8 @@ def read_toml(path: PathLike, schema: type[Schema]) -> Schema:
     data = read_bytes(path)
     with naming(path):
         try:
-            return schema.model_validate(tomllib.loads(decode(data)))
+            text = decode(data).replace("\u00a0", " ")  # As pasted from a web page or Word.
+            return schema.model_validate(tomllib.loads(text))
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(
                 f"not valid TOML: {error}; write decimals with a point, and put text and "

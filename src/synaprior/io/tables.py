@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,9 +51,10 @@ class Table:
     def categories(self, name: str, *, blanks: bool = False) -> list[str | None]:
         """Labels that group rows, where two spellings of one label would split a group."""
         labels = self.labels(name, blanks=blanks)
+        labels = [label and unicodedata.normalize("NFC", label) for label in labels]
         spellings: dict[str, str] = {}
         for label in filter(None, dict.fromkeys(labels)):
-            first = spellings.setdefault(loosely(label), label)
+            first = spellings.setdefault(loosely(label).rstrip("."), label)
             if first != label and len(label) > 2:  # Short codes such as Aa and AA do differ.
                 problem = f"holds '{label}', where other rows have '{first}'; spell them alike"
                 raise self.fault(self.find(name), labels.index(label), problem)
@@ -90,6 +92,14 @@ class Table:
             for row in np.flatnonzero(~signed & (values > 0)).tolist():
                 raise self.fault(name, row, "has no % sign, though other rows do; make them alike")
         return values
+
+    def numbers_or_nan(self, name: str) -> Array:
+        """A column's numbers, with NaN for every other cell."""
+        values = [
+            self._values.get(_without_percent(cell)) if isinstance(cell, str) else cell
+            for cell in self.columns[name]
+        ]
+        return np.array(values, dtype=float)
 
     def require_header(self, name: str, categories: Iterable[object]) -> None:
         """Refuse a column whose name is really its first value."""

@@ -1,0 +1,66 @@
+"""Spotting the totals and means that people add to a spreadsheet, which would pass for data."""
+
+import math
+import re
+import warnings
+from collections import Counter
+
+import numpy as np
+
+from synaprior.errors import SynapriorWarning
+from synaprior.io.tables import Table
+
+_SUMMARY_WORD = re.compile(
+    r"\b((sub)?tota+l\w*|sum|summe|somme|suma|gesamt\w*|ergebnis|overall"
+    r"|mean|average|avg|mittelwert|moyenne|media|promedio)\b",
+    re.IGNORECASE,
+)
+_FEWEST_ROWS_FOR_A_BARE_TOTAL = 5  # In fewer, a row is often the sum of the others by chance.
+
+
+def refuse_summary_rows(table: Table) -> None:
+    """For tables whose rows are pooled, where one such row would shift every result.
+
+    A label alone proves nothing, since "average" may be a class. The numbers must agree with it.
+    """
+    labelled = _summary_labels(table)
+    values = np.column_stack([table.numbers_or_nan(name) for name in table.columns])
+    data = values.copy()
+    data[list(labelled)] = np.nan
+    sums, counts = np.nancumsum(data, axis=0), np.isfinite(data).cumsum(axis=0)
+    for row, (name, label) in labelled.items():
+        end = row if counts[row].any() else -1  # It sums up the rows above, unless it comes first.
+        means = sums[end] / counts[end].clip(min=1)
+        agrees = [
+            _rounds_to(total, written) or _rounds_to(mean, written)
+            for total, mean, written in zip(sums[end], means, values[row], strict=True)
+            if np.isfinite(written)
+        ]
+        if 2 * sum(agrees) > len(agrees):
+            problem = f"holds '{label}', and the row is the sum or mean of the others; remove it"
+            raise table.fault(name, row, problem)
+
+    last = values[-1]
+    filled = np.isfinite(last) & (last != 0)
+    if len(values) > _FEWEST_ROWS_FOR_A_BARE_TOTAL and filled.any():
+        totals = np.nansum(values[:-1], axis=0)
+        if np.allclose(last[filled], totals[filled], rtol=1e-4, atol=0):
+            message = f"line {table.lines[-1]} is the sum of the rows above; remove it if a total"
+            warnings.warn(f"{table.source}: {message}", SynapriorWarning, stacklevel=2)
+
+
+def _summary_labels(table: Table) -> dict[int, tuple[str, str]]:
+    """The column and text of each row's label, if it is like "Total" and no other row has it."""
+    found = {}
+    for name, cells in table.columns.items():
+        counts = Counter(cells)
+        for row, cell in enumerate(cells):
+            if isinstance(cell, str) and counts[cell] == 1 and _SUMMARY_WORD.search(cell):
+                found[row] = name, cell
+    return found
+
+
+def _rounds_to(exact: float, written: float) -> bool:
+    """A spreadsheet saves a number as it is displayed, with few decimals."""
+    decimals = len(np.format_float_positional(written).partition(".")[2])
+    return math.isclose(exact, written, rel_tol=1e-6, abs_tol=0.501 / 10**decimals)
