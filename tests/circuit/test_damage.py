@@ -55,6 +55,7 @@ def test_a_lesion_breaks_a_precise_circuit_and_it_says_so():
         (lambda c: sp.lesion(c, 0.3, rng=1), 1e-4),
         (lambda c: sp.add_rate_noise(c, 0.1, rng=1), 0.003),
         (lambda c: sp.add_weight_noise(c, 0.001, rng=1), 0.02),
+        (lambda c: sp.quantise(c, 12), 5e-4),
         (lambda c: sp.quantise(c, 16), 1e-4),
     ],
 )
