@@ -60,7 +60,8 @@ class NameIndex:
         for name in map(str, names):
             position = self.find(name, kind)
             if position in spellings:
-                both = f", as '{spellings[position]}' and '{name}'" * (spellings[position] != name)
+                first = spellings[position]
+                both = f", as '{first}' and '{name}'" if first != name else ""
                 raise InputError(f"{kind} '{self.names[position]}' appears twice{both}; keep one")
             spellings[position] = name
         return list(spellings)

@@ -49,11 +49,9 @@ def train(
     """Grow a network on TABLE, save it, and print its growth history."""
     import pandas as pd
 
-    from synaprior.io.summaries import refuse_summary_rows
-    from synaprior.io.tables import read_table
+    from synaprior.io.summaries import read_pooled_table
 
-    cells = read_table(table, [*targets, *inputs, *ids])
-    refuse_summary_rows(cells)
+    cells = read_pooled_table(table, [*targets, *inputs, *ids])
     wanted = [cells.find(name) for name in targets]
     reserved = {*wanted, *map(cells.find, ids), *map(cells.find, [weight] if weight else [])}
     sources = list(map(cells.find, inputs)) or [c for c in cells.columns if c not in reserved]

@@ -62,8 +62,7 @@ def train(
     """Learn an observer from a TOML description or a table of events, and print its prior."""
     import pandas as pd
 
-    from synaprior.io.summaries import refuse_summary_rows
-    from synaprior.io.tables import read_table
+    from synaprior.io.summaries import read_pooled_table
 
     if source.suffix.lower() == ".toml":
         learned = _from_description(source, seed, **settings)
@@ -74,8 +73,7 @@ def train(
     elif settings != {"readout": "log", "solver": "fast"}:
         raise InputError("events are learned with the log readout and the fast solver only")
     else:
-        table = read_table(source, [hypothesis, *observation])
-        refuse_summary_rows(table)
+        table = read_pooled_table(source, [hypothesis, *observation])
         coded = set(map(table.find, [hypothesis, *categorical]))
         events = {
             name: table.numbers(name)

@@ -5,16 +5,14 @@ from collections.abc import Mapping
 import pandas as pd
 
 from synaprior.io.files import PathLike
-from synaprior.io.summaries import refuse_summary_rows
-from synaprior.io.tables import read_table
+from synaprior.io.summaries import read_pooled_table
 from synaprior.judgements.trials import LABELS, STIMULUS, column_names
 
 
 def read_judgements(path: PathLike, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
     """The file's table, with the columns that play a role read as labels or numbers."""
     names = column_names(columns)
-    table = read_table(path, names.values())
-    refuse_summary_rows(table)
+    table = read_pooled_table(path, names.values())
     roles = {table.find(name): role for role, name in names.items() if table.has(name)}
     found: dict[str, object] = {}
     for name, cells in table.columns.items():

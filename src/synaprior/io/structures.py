@@ -17,7 +17,7 @@ from synaprior.io import bnlearn, pgmpy_json
 from synaprior.io.equations import parse_equation_structure
 from synaprior.io.files import ZIP, PathLike, decode, is_path, naming, read_bytes
 from synaprior.io.models import read_model
-from synaprior.io.summaries import refuse_summary_rows
+from synaprior.io.summaries import read_pooled_table
 from synaprior.io.tables import read_table
 
 _ARC_HEADERS = (("from", "to"), ("parent", "child"), ("source", "target"))
@@ -35,9 +35,8 @@ def fit_model(structure: Any, table: Any, *, name: str | None = None) -> Gaussia
         return fit_structure(_structure(structure, name, set(map(str, table.columns))), table)
     if not is_path(table):
         raise InputError(f"table is a {type(table).__name__}; give a DataFrame or a file")
-    cells = read_table(table, _structure(structure, name, ()))
+    cells = read_pooled_table(table, _structure(structure, name, ()))
     equations = _structure(structure, name, cells.columns)
-    refuse_summary_rows(cells)
     with naming(table):
         cells.index.find_each(equations, "variable")
         return fit_structure(equations, cells.frame(equations, blanks=True))

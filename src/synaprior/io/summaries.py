@@ -4,11 +4,14 @@ import math
 import re
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
+from synaprior._checks import Array
 from synaprior.errors import SynapriorWarning
-from synaprior.io.tables import Table
+from synaprior.io.files import PathLike
+from synaprior.io.tables import Table, read_table
 
 _SUMMARY_WORD = re.compile(
     r"\b((sub)?tota+l\w*|sum|summe|somme|suma|gesamt\w*|ergebnis|overall"
@@ -18,13 +21,20 @@ _SUMMARY_WORD = re.compile(
 _FEWEST_ROWS_FOR_A_BARE_TOTAL = 5  # In fewer, a row is often the sum of the others by chance.
 
 
-def refuse_summary_rows(table: Table) -> None:
-    """For tables whose rows are pooled, where one such row would shift every result.
-
-    A label alone proves nothing, since "average" may be a class. The numbers must agree with it.
-    """
-    labelled = _summary_labels(table)
+def read_pooled_table(path: PathLike, expected: Iterable[str]) -> Table:
+    """Read a table whose rows are pooled, where one summary row would shift every result."""
+    table = read_table(path, expected)
     values = np.column_stack([table.numbers_or_nan(name) for name in table.columns])
+    _refuse_labelled_summaries(table, values)
+    _warn_of_a_bare_total(table, values)
+    return table
+
+
+def _refuse_labelled_summaries(table: Table, values: Array) -> None:
+    """A label alone proves nothing, since "average" may be a class. The numbers must agree."""
+    labelled = _summary_labels(table, values)
+    if not labelled:
+        return
     data = values.copy()
     data[list(labelled)] = np.nan
     sums, counts = np.nancumsum(data, axis=0), np.isfinite(data).cumsum(axis=0)
@@ -40,23 +50,26 @@ def refuse_summary_rows(table: Table) -> None:
             problem = f"holds '{label}', and the row is the sum or mean of the others; remove it"
             raise table.fault(name, row, problem)
 
+
+def _warn_of_a_bare_total(table: Table, values: Array) -> None:
     last = values[-1]
     filled = np.isfinite(last) & (last != 0)
     if len(values) > _FEWEST_ROWS_FOR_A_BARE_TOTAL and filled.any():
         totals = np.nansum(values[:-1], axis=0)
         if np.allclose(last[filled], totals[filled], rtol=1e-4, atol=0):
             message = f"line {table.lines[-1]} is the sum of the rows above; remove it if a total"
-            warnings.warn(f"{table.source}: {message}", SynapriorWarning, stacklevel=2)
+            warnings.warn(f"{table.source}: {message}", SynapriorWarning, stacklevel=3)
 
 
-def _summary_labels(table: Table) -> dict[int, tuple[str, str]]:
+def _summary_labels(table: Table, values: Array) -> dict[int, tuple[str, str]]:
     """The column and text of each row's label, if it is like "Total" and no other row has it."""
     found = {}
-    for name, cells in table.columns.items():
-        counts = Counter(cells)
-        for row, cell in enumerate(cells):
-            if isinstance(cell, str) and counts[cell] == 1 and _SUMMARY_WORD.search(cell):
-                found[row] = name, cell
+    for (name, cells), numbers in zip(table.columns.items(), values.T, strict=True):
+        texts = {row: str(cells[row]) for row in np.flatnonzero(np.isnan(numbers)).tolist()}
+        counts = Counter(texts.values())
+        for row, text in texts.items():
+            if counts[text] == 1 and _SUMMARY_WORD.search(text):
+                found[row] = name, text
     return found
 
 

@@ -92,8 +92,9 @@ def standardised(
     if not isinstance(table, pd.DataFrame) or table.empty:
         raise InputError("there are no judgements; give a DataFrame with a row for each")
     index, found = NameIndex(table.columns, "the table"), {}
-    spare = set(map(loosely, index.names)) - set(map(loosely, column_names(mapping).values()))
-    for role, name in column_names(mapping).items():
+    names = column_names(mapping)
+    spare = set(map(loosely, index.names)) - set(map(loosely, names.values()))
+    for role, name in names.items():
         if role not in needed + optional:
             continue
         if index.get(name) is not None:

@@ -116,11 +116,9 @@ def _open(experiment: str, path: Path, settings: Mapping[str, Any]) -> Any:
 
         return read_description(path)
     if experiment == "cascade":
-        from synaprior.io.summaries import refuse_summary_rows
-        from synaprior.io.tables import read_table
+        from synaprior.io.summaries import read_pooled_table
 
-        table = read_table(path, np.ravel(settings["target"]).tolist())
-        refuse_summary_rows(table)
+        table = read_pooled_table(path, np.ravel(settings["target"]).tolist())
         return pd.DataFrame(
             {
                 name: table.numbers(name, blanks=True)
