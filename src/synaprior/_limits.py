@@ -10,3 +10,4 @@ CASCADE_UNITS = 500
 CASCADE_WIDTH = 5_000  # Inputs, or outputs and classes.
 DENSE_EXPORT = 20_000_000  # Weights in one matrix of an ONNX or NIR file.
 SWEEP_CELLS = 1_000_000
+JOBS = 1_024
