@@ -11,3 +11,6 @@ CASCADE_WIDTH = 5_000  # Inputs, or outputs and classes.
 DENSE_EXPORT = 20_000_000  # Weights in one matrix of an ONNX or NIR file.
 SWEEP_CELLS = 1_000_000
 JOBS = 1_024
+BOOTSTRAP_DRAWS = 100_000
+DECAY_STEPS = 100_000  # And rehearsals.
+OBSERVER_VALUES = 1_000_000  # Categories of one column, or hypotheses on a grid.
