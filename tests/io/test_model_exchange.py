@@ -74,6 +74,9 @@ def xdsl(definition):
         ("C=B*2+Normal(2,0.5)+2*A", sp.Node({"A": 2, "B": 2}, 2, 0.25)),
         ("C = A - B/4 + 1e-1\n - 2*Normal(-1, 3)", sp.Node({"A": 1, "B": -0.25}, 2.1, 36)),
         ("C=A+A+Normal(0,3)+Normal(1,4)", sp.Node({"A": 2}, 1, 25)),
+        ("C=Normal(2*A+1, 3)", sp.Node({"A": 2}, 1, 9)),
+        ("C=B-2*Normal((A-B)/2, Sqrt(4))", sp.Node({"A": -1, "B": 2}, 0, 16)),
+        ("C=Normal(Normal(A, 3)+1, 2*2)", sp.Node({"A": 1}, 1, 25)),
         ("C=-(A+B)", sp.Node({"A": -1, "B": -1}, 0, 0)),
     ],
 )
@@ -86,6 +89,9 @@ def test_genie_definitions(definition, node):
     [
         (xdsl("C=A*B"), "not linear"),
         (xdsl("C=A*Normal(0,1)"), "not linear"),
+        (xdsl("C=Normal(A*B,1)"), "not linear"),
+        (xdsl("C=Normal(0,A)"), "'A' stands where only a number can"),
+        (xdsl("C=Normal(A)"), r"Normal\(mean, sd\)"),
         (xdsl("C=A!=B"), "not a linear equation"),
         (xdsl("A=C"), "not a linear equation"),
         (xdsl("C=Uniform(0,1)"), "Uniform"),

@@ -15,12 +15,15 @@ class Equation:
     parents: dict[str, float | None] = field(default_factory=dict)
     intercept: float | None = None
     variance: float | None = None
+    latent: bool = field(default=False, compare=False)  # Its author called it unobserved.
 
 
 Structure = dict[str, Equation]
 
 
-def from_arcs(arcs: Iterable[Any], nodes: Iterable[Any] = ()) -> Structure:
+def from_arcs(
+    arcs: Iterable[Any], nodes: Iterable[Any] = (), latent: Iterable[Any] = ()
+) -> Structure:
     """A structure with every parameter free, from ``(parent, child)`` pairs."""
     structure = {str(name): Equation() for name in nodes}
     undirected = []
@@ -36,4 +39,13 @@ def from_arcs(arcs: Iterable[Any], nodes: Iterable[Any] = ()) -> Structure:
             f"these arcs are undirected: {listing(dict.fromkeys(undirected), 20)}; "
             "give each one direction, in bnlearn with set.arc() or cextend()"
         )
+    for name in structure.keys() & set(map(str, latent)):
+        structure[name].latent = True
     return structure
+
+
+def covariance_fault(one: str, other: str) -> str:
+    return (
+        f"a covariance between '{one}' and '{other}' cannot be part of a Bayesian "
+        "network; give them a common parent, or an arc from one to the other"
+    )

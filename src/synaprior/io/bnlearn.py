@@ -4,7 +4,9 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import warnings
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -23,7 +25,16 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _ZSTD = b"\x28\xb5\x2f\xfd"
-R_SIGNATURES = (*_OPENERS, _ZSTD, b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0", b"A\n3\n")
+_UNCOMPRESSED = (
+    *(b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"RDA2\r\n", b"RDA3\r\n"),  # Workspaces.
+    *(b"X\n\0", b"B\n\2\0", b"B\n\3\0", b"A\n2\n", b"A\n3\n", b"A\r\n2\r", b"A\r\n3\r"),
+)
+R_SIGNATURES = (*_OPENERS, _ZSTD, *_UNCOMPRESSED)
+_LAVAAN_CLASS = re.compile(rb"(\0\0\0\x06|\n6\n)lavaan")  # R stores a string after its length.
+_LAVAAN = (
+    "it holds a lavaan fit, and only bnlearn networks are read from R files; write the model as "
+    "equation text, or save a bn.fit by itself with saveRDS()"
+)
 
 
 def parse_fit(data: bytes, name: str | None = None) -> GaussianNetwork:
@@ -65,9 +76,9 @@ def _node(name: str, fit: dict[str, Any]) -> Node:
         labels = stored if sorted(stored) == sorted(labels) else labels
     slopes = dict(zip(labels, values.tolist(), strict=True))
     intercept = slopes.pop("(Intercept)")
-    for parent in (parent for parent, slope in slopes.items() if np.isnan(slope)):
+    if unknown := [parent for parent, slope in slopes.items() if np.isnan(slope)]:
         raise InputError(
-            f"node '{name}', parent '{parent}': the coefficient is NA, as bnlearn leaves it "
+            f"node '{name}', parent '{unknown[0]}': the coefficient is NA, as bnlearn leaves it "
             f"when parents are collinear ({listing(parents)}); drop one of them and fit again"
         )
     sd = float(fit["sd"][0])
@@ -80,10 +91,11 @@ def _choose(data: bytes, name: str | None, preferred: set[str]) -> tuple[set[str
 
     if data.startswith(_ZSTD):
         raise InputError("zstd compression is not supported; save again with compress = 'gzip'")
+    expanded, parsed = _expanded(data), None
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # rdata warns of every class that it does not know.
-            parsed = rdata.parser.parse_data(_expanded(data))
+            parsed = rdata.parser.parse_data(expanded)
             converter = rdata.conversion.SimpleConverter(default_encoding=parsed.extra.encoding)
             objects = dict(_objects(parsed.object, converter))
             classes = {key: _classes(value, converter) for key, value in objects.items()}
@@ -92,10 +104,24 @@ def _choose(data: bytes, name: str | None, preferred: set[str]) -> tuple[set[str
     except InputError:
         raise
     except Exception as error:  # rdata signals a damaged file with a dozen exception types.
+        # A file is whole if it passed its checksum or was parsed to its end.
+        is_whole = parsed is not None or not data.startswith(_UNCOMPRESSED)
+        ran_out = isinstance(error, IndexError | ValueError) and "RObjectType" not in str(error)
+        if ran_out and not is_whole:
+            raise _damaged(error) from None
+        if _LAVAAN_CLASS.search(expanded):
+            raise InputError(_LAVAAN) from None
         raise InputError(
-            f"not a readable R file ({type(error).__name__}: {error}); it may be cut short, "
-            "so save the network again with saveRDS()"
+            f"it holds an R object of a kind that cannot be read ({error!r:.80}); only bnlearn "
+            "networks are, so save the bn or bn.fit by itself with saveRDS()"
         ) from None
+
+
+def _damaged(error: Exception) -> InputError:
+    return InputError(
+        f"not a readable R file ({type(error).__name__}: {error}); it may be cut short, "
+        "so save the network again with saveRDS()"
+    )
 
 
 def _pick(classes: dict[str, set[str]], name: str | None, preferred: set[str]) -> str:
@@ -106,6 +132,8 @@ def _pick(classes: dict[str, set[str]], name: str | None, preferred: set[str]) -
     networks = [key for key, kinds in classes.items() if kinds & preferred] or [
         key for key, kinds in classes.items() if kinds & {"bn", "bn.fit"}
     ]
+    if not networks and any("lavaan" in kinds for kinds in classes.values()):
+        raise InputError(_LAVAAN)
     if not networks:
         found = listing(sorted(set().union(*classes.values()))) or "plain values"
         raise InputError(f"it holds no bnlearn network, only: {found}; save a bn.fit object")
@@ -119,8 +147,13 @@ def _pick(classes: dict[str, set[str]], name: str | None, preferred: set[str]) -
 def _expanded(data: bytes) -> bytes:
     for signature, opener in _OPENERS.items():
         if data.startswith(signature):
-            data = opener(io.BytesIO(data)).read(_limits.FILE_BYTES + 1)
+            try:
+                data = opener(io.BytesIO(data)).read(_limits.FILE_BYTES + 1)
+            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+                raise _damaged(error) from None
             check_size(len(data), "once decompressed")
+    if not data.startswith(_UNCOMPRESSED):
+        raise InputError("this is compressed, but is not an R file; decompress it first")
     return data
 
 

@@ -2,15 +2,17 @@
 
 import math
 import unicodedata
+import warnings
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from synaprior._names import suggestion
-from synaprior.errors import InputError
+from synaprior._names import loosely, suggestion
+from synaprior.errors import InputError, SynapriorWarning
 from synaprior.gaussian.network import GaussianNetwork, Node
-from synaprior.gaussian.structure import Equation, Structure
-from synaprior.io.expressions import Term, Token, parse_sum, tokenize
+from synaprior.gaussian.structure import Equation, Structure, covariance_fault
+from synaprior.io.expressions import Term, Token, constant, parse_sum, tokenize
 from synaprior.io.files import naming
+from synaprior.io.pasted import unwrap
 
 _CONSTRAINT = "constraints between parameters are not supported; write their values instead"
 _REFUSED = {
@@ -25,6 +27,7 @@ _REFUSED = {
 }
 _OPERATORS = {"~", "~~", "=~", ":=", *_REFUSED}
 _FLAT = ("flat", "Flat", "FLAT", "Inf", "inf")
+_RESERVED_IN_R = {"TRUE", "FALSE", "NULL", "Inf", "NaN", "NA_real_", "NA_integer_", "NA_character_"}
 _INTERCEPT, _VARIANCE = 0, 1  # These stand in a parameter's key where a parent's name would.
 
 
@@ -33,11 +36,13 @@ class _Parameter:
     line: int
     value: float | None = None
     labels: set[str] = field(default_factory=set)
+    start: float | None = None
+    is_freed: bool = False  # By lavaan's NA*x.
 
 
 def parse_equations(text: str, source: str = "equations") -> GaussianNetwork:
     """A model whose text gives every slope and variance. A missing intercept is 0."""
-    reader = _Reader(text, source, fitting=False)
+    reader = _Reader(unwrap(text, source), source, fitting=False)
     structure = reader.structure()
     for (name, part), parameter in reader.parameters.items():
         if parameter.value is None:
@@ -81,6 +86,9 @@ class _Reader:
         self, text: str, source: str, fitting: bool, columns: Collection[str] = ()
     ) -> None:
         self.source, self.fitting, self.columns = source, fitting, columns
+        self.declared_labels: set[str] = set()  # By label("b").
+        self.derived_from: set[str] = set()  # The names after :=, where only labels can stand.
+        self.possible_factors: list[tuple[Token, str | int]] = []  # With what each multiplies.
         self.first_line: dict[str, int] = {}
         self.parameters: dict[tuple[str, str | int], _Parameter] = {}
         self.first_loadings: dict[str, str] = {}
@@ -92,12 +100,14 @@ class _Reader:
             raise InputError(f"{source}: there are no equations; write some, as in y ~ 0.5*x")
 
     def structure(self) -> Structure:
+        self._refuse_products()
         for factor, indicator in self.first_loadings.items():
             loading = self.parameters[indicator, factor]
-            if loading.value is None and "NA" not in loading.labels:
-                loading.value = 1.0  # lavaan's convention, which sets the factor's scale.
+            if loading.value is None and not loading.is_freed:
+                # lavaan sets the factor's scale by holding this loading where it starts.
+                loading.value = 1.0 if loading.start is None else loading.start
         self._share_labelled_values()
-        structure = {name: Equation() for name in self.first_line}
+        structure = {name: Equation(latent=name in self.first_loadings) for name in self.first_line}
         for (name, part), parameter in self.parameters.items():
             if isinstance(part, str):
                 structure[name].parents[part] = parameter.value
@@ -107,17 +117,49 @@ class _Reader:
                 structure[name].variance = parameter.value
         return structure
 
+    def _refuse_products(self) -> None:
+        """In ``b*x`` nothing but the names tells a labelled slope from an interaction."""
+        variables = {loosely(name): name for name in self.first_line}
+        columns = {loosely(name): name for name in self.columns}
+        for token, part in self.possible_factors:
+            label, key = token.text, loosely(token.text)
+            is_label = label in self.declared_labels or (
+                label in self.derived_from and label not in self.first_line
+            )
+            if is_label or (key not in variables and key not in columns):
+                continue
+            is_exact = label in self.first_line or label in self.columns
+            if not is_exact and isinstance(part, str) and key == loosely(part):
+                # Labels such as a*A are usual, and R's own formulas also read x*x as x.
+                message = (
+                    f"{self.source}:{token.line}: '{label}' is read as a label of the slope on "
+                    f"'{part}'; for a square, make the product a variable of its own"
+                )
+                warnings.warn(message, SynapriorWarning, stacklevel=2)
+                continue
+            kind, name = (
+                ("variable", variables[key]) if key in variables else ("column", columns[key])
+            )
+            otherwise = f'if it is a label, rename it or write label("{label}")'
+            if _is_pi(token):
+                otherwise = f"if it is the constant, write {math.pi}"
+            raise InputError(
+                f"{self.source}:{token.line}: '{label}' stands where a coefficient or label "
+                f"should, but there is a {kind} '{name}'; {otherwise}. A product of variables "
+                "is not linear, and needs a variable of its own"
+            )
+
     def _share_labelled_values(self) -> None:
         groups: dict[str, list[_Parameter]] = {}
         for parameter in self.parameters.values():
-            for label in parameter.labels - {"NA"}:
+            for label in parameter.labels:
                 groups.setdefault(label, []).append(parameter)
         for label, group in groups.items():
             place = f"{self.source}:{group[-1].line}"
-            if label in self.first_line or label in self.columns:
+            if label in self.first_line and label not in self.declared_labels:
                 raise InputError(
                     f"{place}: the variable '{label}' stands where a coefficient or label "
-                    "should; write number*variable, since a product of variables is not linear"
+                    "should; write number*variable, or rename the label"
                 )
             values = {parameter.value for parameter in group} - {None}
             if len(group) > 1 and len(values) != 1:
@@ -134,88 +176,137 @@ class _Reader:
             start = " ".join(token.text for token in statement[:6])
             raise InputError(f"'{start}' is not an equation; write y ~ 0.5*x, or # for a comment")
         operator = statement[at].text
+        if _is_code(statement, at):
+            raise InputError("this is R code, not an equation; keep only the model, as in y ~ x")
         if operator in _REFUSED:
             raise InputError(_REFUSED[operator])
         if operator == ":=":  # A derived quantity, which changes nothing in the model.
+            self.derived_from |= {token.text for token in statement[at:] if not _is_pi(token)}
             return
         for left in parse_sum(statement[:at]):
-            if left != Term(names=left.names[:1]):
+            if not left.is_one_name:
                 raise InputError(f"only names can stand before {operator}; quote odd ones in `...`")
             name = self._variable(left.names[0])
             terms = parse_sum(statement[at + 1 :])
+            if any(function == "Normal" for term in terms for function, _ in term.calls):
+                raise InputError("Normal() is not supported here; give the variance as y ~~ 2*y")
             if operator == "~~" and len(terms) > 1 and not all(term.names for term in terms):
                 raise InputError("a variance is one number; put a sum in brackets")
             for term in terms:
-                _check_calls(term)
                 {"~": self._regress, "~~": self._vary, "=~": self._load}[operator](name, term)
 
     def _regress(self, name: str, term: Term) -> None:
-        labels, parent = term.names[:-1], term.names[-1:]
-        if parent and term.times_one and term.number != 1:
-            self._set(name, _INTERCEPT, term.number, term.names)
-        elif parent and not term.times_one:
-            if parent[0].kind == "name" and parent[0].text in _FLAT:
+        part: str | int = _INTERCEPT
+        if term.times_one and (term.names or term.calls):
+            modifiers = _without_one(term)
+        elif term.names:
+            if term.names[-1].kind == "name" and term.names[-1].text in _FLAT:
                 raise InputError(f"write a flat prior as {quoted(name)} ~~ flat")
-            self._set(name, self._variable(parent[0]), term.number, labels)
-        elif term.number == 1 and (parent or term.calls or (self.fitting and not term.times_one)):
-            self._set(name, _INTERCEPT, None, term.names)  # lavaan's free intercept, y ~ 1.
+            part, modifiers = self._variable(term.names[-1]), replace(term, names=term.names[:-1])
         elif term.number == -1 and self.fitting and not term.times_one:
             raise InputError("-1 is unclear; write 0*1 for no intercept, or -1*1 to fix it at -1")
+        elif term.number == 1 and (term.calls or (self.fitting and not term.times_one)):
+            modifiers = _without_one(term)  # lavaan's free intercept, y ~ 1.
         else:
-            self._set(name, _INTERCEPT, term.number, ())
+            modifiers = term
+        self.possible_factors += [(token, part) for token in modifiers.names if not _is_na(token)]
+        self._set(name, part, modifiers)
 
     def _vary(self, name: str, term: Term) -> None:
         names = [token for token in term.names if token.kind == "quoted" or token.text not in _FLAT]
-        value = math.inf if len(names) < len(term.names) else term.number
+        if len(names) < len(term.names):
+            term = replace(term, number=math.inf, n_numbers=1)
         other = self._variable(names[-1]) if names else name
         if other == name:
-            if value is not None and value < 0:
-                raise InputError(f"variance {value:g} of '{name}' is negative; give 0 or more")
-            self._set(name, _VARIANCE, value, tuple(names[:-1]))
-        elif value != 0:
-            raise InputError(
-                f"a covariance between '{name}' and '{other}' cannot be part of a Bayesian "
-                "network; give them a common parent, or an arc from one to the other"
-            )
+            if term.factor < 0:
+                raise InputError(
+                    f"variance {term.factor:g} of '{name}' is negative; give 0 or more"
+                )
+            self._set(name, _VARIANCE, replace(term, names=tuple(names[:-1])))
+        elif term.number != 0:
+            raise InputError(covariance_fault(name, other))
 
     def _load(self, factor: str, term: Term) -> None:
         if not term.names:
             raise InputError("each term after =~ must name an indicator")
         indicator = self._variable(term.names[-1])
         self.first_loadings.setdefault(factor, indicator)
-        self._set(indicator, factor, term.number, term.names[:-1])
+        self._set(indicator, factor, replace(term, names=term.names[:-1]))
 
     def _variable(self, token: Token) -> str:
+        if token.kind == "label":
+            raise InputError(f'a label comes before its variable; write label("{token.text}")*x')
         self.first_line.setdefault(token.text, token.line)
         return token.text
 
-    def _set(
-        self, name: str, part: str | int, value: float | None, labels: tuple[Token, ...]
-    ) -> None:
+    def _set(self, name: str, part: str | int, modifiers: Term) -> None:
+        """``modifiers`` is what multiplies the variable: numbers, labels, NA and start()."""
         if part == name:
             raise InputError(f"'{name}' is regressed on itself; for a variance, write ~~")
+        what = f"the {_describe(part)} of '{name}'"
         parameter = self.parameters.setdefault((name, part), _Parameter(self.line))
-        parameter.labels |= {label.text for label in labels}
+        value = self._fixed_value(modifiers, what)
+        for token in modifiers.names:
+            if _is_na(token):
+                parameter.is_freed |= value is None
+            elif not _is_pi(token):
+                parameter.labels.add(token.text)
+            if token.kind == "label":
+                self.declared_labels.add(token.text)
+        for _, (start,) in modifiers.calls:
+            parameter.start = start
         if value is not None and parameter.value is not None:
-            what = _describe(part)
             raise InputError(
-                f"the {what} of '{name}' is given twice, as {parameter.value:g} on line "
+                f"{what} is given twice, as {parameter.value:g} on line "
                 f"{parameter.line} and as {value:g}; keep one"
             )
         if value is not None:
             parameter.value, parameter.line = value, self.line
+        # lavaan lets NA and start() silently undo a fixed value.
+        if parameter.value is not None and (
+            parameter.is_freed or parameter.start not in (None, parameter.value)
+        ):
+            rival = "is freed by NA" if parameter.is_freed else f"starts at {parameter.start:g}"
+            raise InputError(f"{what} is fixed at {parameter.value:g}, but also {rival}; keep one")
+
+    def _fixed_value(self, modifiers: Term, what: str) -> float | None:
+        for token in modifiers.names:
+            if token.kind == "name" and token.text in _RESERVED_IN_R:
+                raise InputError(f"{what} cannot be {token.text}; write a finite number, or NA")
+            if _is_pi(token):
+                modifiers = modifiers.times(constant(math.pi))
+        could_be_free = self.fitting or modifiers.names or modifiers.calls
+        if modifiers.number is not None and not modifiers.n_numbers and could_be_free:
+            raise InputError(
+                f"{what} has a minus sign but no number; write + to fit it, since a fitted value "
+                "can be negative, or a number such as -1* to fix it, or remove the term"
+            )
+        return modifiers.number
 
 
 def _describe(part: str | int) -> str:
     return f"slope on '{part}'" if isinstance(part, str) else ("intercept", "variance")[part]
 
 
-def _check_calls(term: Term) -> None:
-    for function, _ in term.calls:
-        if function == "c":
-            raise InputError("c(...) gives values for several groups; write one model for each")
-        if function != "start":
-            raise InputError(f"{function}() is not supported here; give the variance as y ~~ 2*y")
+def _without_one(term: Term) -> Term:
+    """The modifiers of an intercept, whose final 1 is no value."""
+    is_free = term.number == 1 and term.n_numbers == 1
+    return replace(term, number=None if is_free else term.number, n_numbers=term.n_numbers - 1)
+
+
+def _is_code(statement: list[Token], at: int) -> bool:
+    """An assignment of a formula, or a call such as ``lm(y ~ x)``. ``at`` is the first operator."""
+    texts = [token.text for token in statement]
+    is_assigned = texts[at : at + 2] == ["<", "-"] and "~" in texts
+    return is_assigned or (texts[1:2] == ["("] and texts[:at].count("(") > texts[:at].count(")"))
+
+
+def _is_na(token: Token) -> bool:
+    return token[:2] == ("name", "NA")
+
+
+def _is_pi(token: Token) -> bool:
+    return token[:2] == ("name", "pi")
 
 
 def _is(token: Token, symbols: set[str]) -> bool:

@@ -24,6 +24,19 @@ _FUNCTIONS: dict[str, Callable[[float], float]] = {
     "sqrt": math.sqrt,
     "exp": math.exp,
     "log": math.log,
+    "log10": math.log10,
+    "abs": math.fabs,
+    "fixed": float,
+}
+_GENIE_SPELLINGS = {"Sqrt": "sqrt", "Exp": "exp", "Ln": "log", "Log10": "log10", "Abs": "abs"}
+_BOUND = "bounds on a parameter cannot be fitted; remove it, or fix the value as in 0.5*x"
+_REFUSED_CALLS = {
+    "equal": "equality constraints cannot be fitted; write the value, as in 0.5*x",
+    "lower": _BOUND,
+    "upper": _BOUND,
+    "prior": "parameters have no priors; remove it",
+    "rv": "a random slope is not linear-Gaussian; remove it",
+    "efa": "exploratory factors cannot be fitted; write each loading",
 }
 
 
@@ -41,16 +54,25 @@ class Term:
     names: tuple[Token, ...] = ()
     calls: tuple[tuple[str, tuple[float, ...]], ...] = ()
     times_one: bool = False  # It ends in ``*1``, which is how lavaan marks an intercept.
+    n_numbers: int = 0  # How many were written: none in ``-x``, though ``number`` is -1.
 
     @property
     def factor(self) -> float:
         return 1.0 if self.number is None else self.number
 
+    @property
+    def is_one_name(self) -> bool:
+        return bool(self.names) and self == Term(names=self.names[:1])
+
     def times(self, other: "Term") -> "Term":
         neither = self.number is None and other.number is None
         number = None if neither else self.factor * other.factor
         names, calls = self.names + other.names, self.calls + other.calls
-        return Term(number, names, calls, times_one=other == Term(1.0))
+        return Term(number, names, calls, other == constant(1.0), self.n_numbers + other.n_numbers)
+
+
+def constant(value: float) -> Term:
+    return Term(value, n_numbers=1)
 
 
 def tokenize(text: str) -> Iterator[Token]:
@@ -96,11 +118,10 @@ class _Parser:
         terms = self.signed()
         while operator := self.take("*", "/", "?"):
             other = self.signed()
-            if operator == "?":  # lavaan's starting value, which fixes nothing.
-                terms = other
-                continue
+            if operator == "?":  # lavaan's short form of start().
+                terms = [Term(calls=(("start", (_value(terms),)),))]
             if operator == "/":
-                other = [Term(_calculate(lambda x: 1 / x, _constant(other)))]
+                other = [constant(_calculate(lambda x: 1 / x, _value(other)))]
             if len(terms) > 1 and len(other) > 1:
                 raise InputError("a product of two sums is not linear; multiply it out")
             terms = [left.times(right) for left in terms for right in other]
@@ -115,7 +136,7 @@ class _Parser:
         else:
             terms = self.atom()
             if self.take("^", "**"):
-                terms = [Term(_calculate(math.pow, _constant(terms), _constant(self.signed())))]
+                terms = [constant(_calculate(math.pow, _value(terms), _value(self.signed())))]
         self.depth -= 1
         return terms
 
@@ -124,24 +145,41 @@ class _Parser:
             terms = self.sum()
             self.close()
             is_constant = not any(term.names or term.calls for term in terms)
-            return [Term(_constant(terms))] if is_constant else terms
+            return [constant(_value(terms))] if is_constant else terms
         if self.position == len(self.tokens) or self.tokens[self.position].kind == "symbol":
             raise self.unexpected()
         token = self.tokens[self.position]
         self.position += 1
         if token.kind == "number":
-            return [Term(_calculate(float, token.text))]
+            return [constant(_calculate(float, token.text))]
         if token.kind == "quoted" or not self.take("("):
             return [Term(names=(token,))]
-        if token.text not in (*_FUNCTIONS, "start", "Normal", "c"):
-            raise InputError(f"{token.text}() is not supported; write numbers and linear terms")
-        arguments = [_constant(self.sum())]
+        return self.call(_GENIE_SPELLINGS.get(token.text, token.text))
+
+    def call(self, function: str) -> list[Term]:
+        if function not in (*_FUNCTIONS, "start", "label", "c", "Normal", "normal"):
+            remedy = _REFUSED_CALLS.get(function, "write numbers and linear terms")
+            raise InputError(f"{function}() is not supported; {remedy}")
+        first, others = self.sum(), []
         while self.take(","):
-            arguments.append(_constant(self.sum()))
+            others.append(self.sum())
         self.close()
-        if token.text in _FUNCTIONS:
-            return [Term(_calculate(_FUNCTIONS[token.text], *arguments))]
-        return [Term(calls=((token.text, tuple(arguments)),))]
+        if function in ("c", "label") and others:
+            raise InputError(
+                f"{function}(...) gives values for several groups; write one model for each"
+            )
+        if function == "c":
+            return first
+        if function == "label":
+            if len(first) > 1 or not first[0].is_one_name:
+                raise InputError('label() takes one name; write it as label("b")*x')
+            return [Term(names=(first[0].names[0]._replace(kind="label"),))]
+        if function in ("Normal", "normal"):  # Its mean may be any sum, and so joins the terms.
+            return [*first, Term(calls=(("Normal", tuple(map(_value, others))),))]
+        arguments = tuple(map(_value, [first, *others]))
+        if function == "start":
+            return [Term(calls=((function, arguments[:1]),))]
+        return [constant(_calculate(_FUNCTIONS[function], *arguments))]
 
     def close(self) -> None:
         if not self.take(")"):
@@ -167,10 +205,14 @@ def _negated(terms: list[Term]) -> list[Term]:
     return [replace(term, number=-term.factor) for term in terms]
 
 
-def _constant(terms: list[Term]) -> float:
-    for term in terms:
-        for name in [token.text for token in term.names] + [name for name, _ in term.calls]:
-            raise InputError(f"'{name}' stands where only a number can, so this is not linear")
+def _value(terms: list[Term]) -> float:
+    names = [token.text for term in terms for token in term.names]
+    names += [function for term in terms for function, _ in term.calls]
+    if names:
+        number = f"{math.pi} for the constant" if names[0] == "pi" else "a number"
+        raise InputError(
+            f"'{names[0]}' stands where only a number can, so this is not linear; write {number}"
+        )
     return sum(term.factor for term in terms)
 
 

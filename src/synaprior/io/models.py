@@ -8,9 +8,11 @@ from synaprior.errors import InputError
 from synaprior.gaussian.network import GaussianNetwork
 from synaprior.gaussian.pgmpy_objects import as_network
 from synaprior.io.bnlearn import R_SIGNATURES, parse_fit
+from synaprior.io.dot import is_graph
 from synaprior.io.equation_writer import to_equations
 from synaprior.io.equations import parse_equations
 from synaprior.io.files import ZIP, PathLike, decode, is_path, naming, read_bytes, write_text
+from synaprior.io.pasted import unwrap
 from synaprior.io.pgmpy_json import is_json, parse_json, to_json
 
 
@@ -41,10 +43,10 @@ def read_model_or_circuit(path: PathLike, name: str | None) -> GaussianNetwork |
             from synaprior.io.xdsl import parse_xdsl
 
             return parse_xdsl(text)
-        if text.lstrip().startswith("["):
-            raise InputError(
-                "a model string has no parameters; fit it with 'synaprior circuit fit'"
-            )
+        text = text if is_graph(text) else unwrap(text, str(path))
+        if is_graph(text) or text.lstrip().startswith("["):
+            kind = "dagitty or DOT text" if is_graph(text) else "a model string"
+            raise InputError(f"{kind} has no parameters; fit it with 'synaprior circuit fit'")
         return parse_equations(text, str(path))
 
 

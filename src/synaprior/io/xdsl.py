@@ -49,11 +49,12 @@ def _node(name: str, element: Any) -> Node:
             slopes[term.names[0].text] += term.factor
         elif not term.calls:
             intercept += term.factor
-        for function, arguments in term.calls:
-            if function != "Normal" or len(arguments) != 2 or arguments[1] < 0:
+        else:
+            function, sds = term.calls[0]
+            if function != "Normal" or len(sds) != 1 or sds[0] < 0:
                 raise InputError(f"write the noise in '{definition}' as Normal(mean, sd), sd >= 0")
-            spread = term.factor * arguments[1]
-            intercept, variance = intercept + term.factor * arguments[0], variance + spread * spread
-    for stranger in sorted(slopes.keys() - set(element.findtext("parents", "").split())):
-        raise InputError(f"'{stranger}' is in the definition but not in parents; add the arc")
+            spread = term.factor * sds[0]
+            variance += spread * spread
+    if strangers := slopes.keys() - set(element.findtext("parents", "").split()):
+        raise InputError(f"'{min(strangers)}' is in the definition but not in parents; add the arc")
     return Node(dict(slopes), intercept, variance)
