@@ -1,3 +1,6 @@
+import csv
+import io
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -105,3 +108,10 @@ def test_what_pandas_writes_reads_back_exactly(tmp_path_factory, rows, marks, in
     path = tmp_path_factory.getbasetemp() / "round_trip.csv"
     pd.DataFrame(rows, columns=NAMES).to_csv(path, sep=marks[0], decimal=marks[1], index=index)
     np.testing.assert_array_equal(read(path), rows)
+
+
+@pytest.mark.parametrize("name", ["a\r=1+1", "a\n=1+1", "a\r\n=1+1", 'a"\r=1+1', "\r=1", "\n=1"])
+def test_a_line_break_in_a_name_stays_inside_its_cell(name):
+    text = to_csv(pd.DataFrame({name: [name], "n": [1]}))
+    guarded = name if name[0] == "a" else f"'{name}"
+    assert list(csv.reader(io.StringIO(text, newline=""))) == [[guarded, "n"], [guarded, "1"]]

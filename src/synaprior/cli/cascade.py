@@ -29,6 +29,7 @@ def cascade() -> None:
     type=click.Choice(["regress", "classify"]),
     help="[default: regress on numbers, classify text]",
 )
+@common.missing_option
 @common.solver_option
 @click.option("--max-units", type=int, default=40, show_default=True, help="Most hidden units.")
 @common.seed_option
@@ -41,6 +42,7 @@ def train(
     ids: tuple[str, ...],
     weight: str | None,
     task: str | None,
+    missing: tuple[str, ...],
     seed: int,
     output: Path,
     plot: Path | None,
@@ -51,16 +53,25 @@ def train(
 
     from synaprior.io.summaries import read_pooled_table
 
-    cells = read_pooled_table(table, [*targets, *inputs, *ids])
+    weights = [weight] if weight else []
+    labels = ids + targets if task == "classify" else ids
+    cells = read_pooled_table(
+        table,
+        [*targets, *inputs, *weights],
+        labels=labels,
+        every_column=not inputs,
+        missing=missing,
+    )
     wanted = [cells.find(name) for name in targets]
-    reserved = {*wanted, *map(cells.find, ids), *map(cells.find, [weight] if weight else [])}
+    reserved = {*wanted, *map(cells.find, weights)}
+    reserved |= {name if name in cells.columns else cells.find(name) for name in ids}
     sources = list(map(cells.find, inputs)) or [c for c in cells.columns if c not in reserved]
     if not sources or reserved & set(sources):
         raise InputError(f"{table}: give at least one input column that has no other role")
-    for name in sources:
-        if not cells.is_numeric(name):
-            remedy = "code it as numbers" + ("" if inputs else ", or leave it out with --id")
-            raise InputError(f"{table}: input column '{name}' holds text; {remedy}")
+    cells = cells.without_empty_rows([*wanted, *sources])
+    if words := [name for name in sources if not cells.is_numeric(name)]:
+        remedy = "code it as numbers" + ("" if inputs else ", or leave it out with --id")
+        raise InputError(f"{table}: input column '{words[0]}' holds text; {remedy}")
 
     estimator: Any
     if task == "classify" or (task is None and not cells.is_numeric(wanted[0])):
@@ -93,9 +104,15 @@ def train(
 @click.argument("table", type=FILE)
 @click.option("--stage", type=int, help="Use the network as it was with this many hidden units.")
 @common.id_option
+@common.missing_option
 @click.option("-o", "--output", type=FILE, help="Write the CSV here instead of printing it.")
 def predict(
-    network: Path, table: Path, stage: int | None, ids: tuple[str, ...], output: Path | None
+    network: Path,
+    table: Path,
+    stage: int | None,
+    ids: tuple[str, ...],
+    missing: tuple[str, ...],
+    output: Path | None,
 ) -> None:
     """Print a saved NETWORK's predictions for each row of TABLE, as CSV."""
     import pandas as pd
@@ -106,7 +123,7 @@ def predict(
     fitted = load_as(network, "SDCCRegressor", "SDCCClassifier")
     if not hasattr(fitted, "feature_names_in_"):
         raise InputError(f"{network}: its inputs have no names; fit it on a DataFrame")
-    cells = read_table(table, [*fitted.feature_names_in_, *ids])
+    cells = read_table(table, fitted.feature_names_in_, labels=ids, missing=missing)
     X = cells.frame(fitted.feature_names_in_)
     parts = [
         common.identifiers(cells, ids),

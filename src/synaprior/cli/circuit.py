@@ -50,6 +50,7 @@ def infer(
     given: tuple[str, ...],
     do: tuple[str, ...],
     evidence_sd: tuple[str, ...],
+    missing: tuple[str, ...],
     ids: tuple[str, ...],
     style: str,
     report: Path | None,
@@ -61,7 +62,7 @@ def infer(
     keys = ("sd", "duration", "tolerance", "max_steps", "on_failure")
     running = {key: building.pop(key) for key in keys}
     neurons = build_circuit(**building)
-    question = read_question(neurons.model, evidence, given, do, evidence_sd, ids)
+    question = read_question(neurons.model, evidence, given, do, evidence_sd, missing, ids)
     result = sp.settle(neurons, question.cases, **question.conditions, **running)
     if unsettled := (result.status != "settled").sum():
         message = f"{unsettled} of {len(result.status)} cases did not settle on the exact answer"
@@ -88,6 +89,7 @@ def simulate(
     given: tuple[str, ...],
     do: tuple[str, ...],
     evidence_sd: tuple[str, ...],
+    missing: tuple[str, ...],
     steps: int | None,
     every: int,
     record: tuple[str, ...],
@@ -98,7 +100,7 @@ def simulate(
 ) -> None:
     """Write the decoded means over time as CSV. Rows of evidence are shown in turn."""
     neurons = build_circuit(**building)
-    cases, _, conditions = read_question(neurons.model, evidence, given, do, evidence_sd)
+    cases, _, conditions = read_question(neurons.model, evidence, given, do, evidence_sd, missing)
     recording: dict[str, Any] = {"every": every, "record": record or None, "rates": bool(raster)}
     course = sp.simulate(neurons, cases, steps=steps, **recording, **conditions)
     common.emit(course.mean.reset_index(allow_duplicates=True), "csv", output)
@@ -112,15 +114,18 @@ def simulate(
 @click.argument("structure", type=FILE)
 @click.argument("table", type=FILE)
 @common.object_option
+@common.missing_option
 @click.option("-o", "--output", type=FILE, help="Write it here: .json for pgmpy, or else as text.")
-def fit(structure: Path, table: Path, name: str | None, output: Path | None) -> None:
+def fit(
+    structure: Path, table: Path, name: str | None, missing: tuple[str, ...], output: Path | None
+) -> None:
     """Fit a model to TABLE, and print it as equation text.
 
     STRUCTURE is equation text, a bnlearn model string or file, or a list of arcs.
     """
     from synaprior.io.equation_writer import to_equations
 
-    model = sp.fit_model(structure, table, name=name)
+    model = sp.fit_model(structure, table, name=name, missing=missing)
     if output:
         sp.write_model(model, output)
     else:

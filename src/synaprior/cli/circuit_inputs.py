@@ -48,6 +48,7 @@ question_options = common.options(
     given_option,
     click.option("--do", multiple=True, metavar="NAME=VALUE", help="Set by intervention."),
     click.option("--evidence-sd", multiple=True, metavar="NAME=SD", help="Measurement noise."),
+    common.missing_option,
 )
 
 
@@ -82,6 +83,7 @@ def read_question(
     given: tuple[str, ...],
     do: tuple[str, ...],
     evidence_sd: tuple[str, ...],
+    missing: tuple[str, ...],
     ids: tuple[str, ...] = (),
 ) -> Question:
     import pandas as pd
@@ -93,9 +95,11 @@ def read_question(
     if evidence is not None:
         if given:
             raise InputError("--evidence and --given cannot be combined; use one")
-        return Question(*_read_cases(model, evidence, ids), conditions)
+        return Question(*_read_cases(model, evidence, ids, missing), conditions)
     if ids:
         raise InputError("--id names a column of the evidence table; give --evidence too")
+    if missing:
+        raise InputError("--missing names a code in the evidence table; give --evidence too")
     cases = pd.DataFrame([values_for(model, given, "--given") or {}], index=[0])
     return Question(cases, pd.DataFrame(index=[0]), conditions)
 
@@ -109,16 +113,16 @@ def values_for(
 
 
 def _read_cases(
-    model: sp.GaussianNetwork, evidence: Path, ids: tuple[str, ...]
+    model: sp.GaussianNetwork, evidence: Path, ids: tuple[str, ...], missing: tuple[str, ...]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     from synaprior.io.files import naming
     from synaprior.io.tables import read_table
 
-    table = read_table(evidence, [*model.names, *ids], blank_rows=True)
+    table = read_table(evidence, model.names, labels=ids, blank_rows=True, missing=missing)
     labels = common.identifiers(table, ids)
-    for column in labels.columns.intersection(model.columns):
-        raise InputError(f"--id {column} is a variable of the model, and is in the output anyway")
-    columns = [column for column in table.columns if column not in labels]
+    if len(both := labels.columns.intersection(model.columns)):
+        raise InputError(f"--id {both[0]} is a variable of the model, and is in the output anyway")
+    columns = [table.find(column) for column in table.columns if column not in labels]
     with naming(evidence):
         try:
             model.index.find_each(columns)

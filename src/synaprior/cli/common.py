@@ -13,7 +13,7 @@ from synaprior.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from synaprior.io.tables import Table
+    from synaprior.io.columns import Table
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -45,6 +45,9 @@ format_option = click.option(
 )
 id_option = click.option(
     "--id", "ids", multiple=True, metavar="COLUMN", help="Copy this column to the output."
+)
+missing_option = click.option(
+    "--missing", multiple=True, metavar="CODE", help="A code for no value in the table, as -99."
 )
 solver_option = click.option(
     "--solver",

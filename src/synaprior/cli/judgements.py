@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     help="neural, decay, or a rival such as grether.  [default: all]",
 )
 @click.option("--column", multiple=True, metavar="ROLE=NAME", help="Your name for a column.")
+@common.missing_option
 @click.option(
     "--by",
     type=click.Choice(["participant", "condition", "pooled"]),
@@ -46,6 +47,7 @@ def fit(
     table: Path,
     accounts: tuple[str, ...],
     column: tuple[str, ...],
+    missing: tuple[str, ...],
     by: str,
     folds: int,
     bootstrap: int,
@@ -73,7 +75,7 @@ def fit(
         "rng": seed,
     }
     rows, names = (
-        read_judgements(table, shared["columns"]),
+        read_judgements(table, shared["columns"], missing=missing),
         list(dict.fromkeys(accounts or ACCOUNTS)),
     )
     with naming(table):

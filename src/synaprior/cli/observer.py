@@ -15,7 +15,7 @@ from synaprior.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from synaprior.io.tables import Table
+    from synaprior.io.columns import Table
 
 _value_option = click.option(
     "--value",
@@ -38,6 +38,7 @@ def observer() -> None:
 @click.option("--hypothesis", metavar="COLUMN", help="For events: the column of hypotheses.")
 @click.option("--observation", multiple=True, metavar="COLUMN", help="For events: a column seen.")
 @click.option("--categorical", multiple=True, metavar="COLUMN", help="Its numbers are codes.")
+@common.missing_option
 @click.option(
     "--readout",
     type=click.Choice(["log", "linear"]),
@@ -54,6 +55,7 @@ def train(
     hypothesis: str | None,
     observation: tuple[str, ...],
     categorical: tuple[str, ...],
+    missing: tuple[str, ...],
     seed: int,
     output: Path,
     plot: Path | None,
@@ -73,8 +75,10 @@ def train(
     elif settings != {"readout": "log", "solver": "fast"}:
         raise InputError("events are learned with the log readout and the fast solver only")
     else:
-        table = read_pooled_table(source, [hypothesis, *observation])
-        coded = set(map(table.find, [hypothesis, *categorical]))
+        labels = [hypothesis, *categorical]
+        table = read_pooled_table(source, observation, labels=labels, missing=missing)
+        table = table.without_empty_rows([hypothesis, *observation])
+        coded = set(map(table.find, labels))
         events = {
             name: table.numbers(name)
             if name not in coded and table.is_numeric(name)
@@ -98,6 +102,7 @@ def train(
 @_rate_option
 @click.option("--steps", type=int, default=0, show_default=True, help="Steps of decay first.")
 @common.id_option
+@common.missing_option
 @common.format_option
 def infer(
     source: Path,
@@ -107,6 +112,7 @@ def infer(
     rate: float,
     steps: int,
     ids: tuple[str, ...],
+    missing: tuple[str, ...],
     style: str,
 ) -> None:
     """Print the posterior for each observation. OBSERVER is a saved one, or a TOML description."""
@@ -114,11 +120,13 @@ def infer(
 
     from synaprior.io.tables import read_table
 
-    if bool(observations) == bool(values) or (ids and values):
-        raise InputError("give either --value, or --observations with any --id columns")
+    if bool(observations) == bool(values) or ((ids or missing) and values):
+        raise InputError("give either --value, or --observations with any --id and --missing")
     learned = _open(source).decayed(rate, steps)
     if observations:
-        table = read_table(observations, [*(column.name for column in learned.columns), *ids])
+        measured = [column.name for column in learned.columns if column.is_numeric]
+        coded = [column.name for column in learned.columns if not column.is_numeric]
+        table = read_table(observations, measured, labels=[*coded, *ids], missing=missing)
         labels = common.identifiers(table, ids)
         seen = _from_table(learned, table, [name for name in table.columns if name not in labels])
     else:

@@ -52,7 +52,8 @@ def decode(data: bytes) -> str:
     """Text from UTF-8, Windows-1252 or whatever a byte-order mark declares."""
     from bs4.dammit import UnicodeDammit
 
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    encodings = ["utf-8", "windows-1252", "latin-1"]
+    text = UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
     if "\0" in text:
         raise InputError("this is not a text file; save it as UTF-8 text")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,81 +1,110 @@
-"""Splitting a CSV, TSV or xlsx file into cells, and finding its header row."""
+"""Splitting a text, workbook, SPSS or Stata file into cells, and finding its header row."""
 
 import csv
 import io
-import itertools
 import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
+import pandas as pd
+
+from synaprior import _limits
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.io.files import ZIP, check_size, decode
 
-Cell = str | float  # Workbooks store numbers as numbers, which leaves nothing to guess.
+Cell = str | float  # Binary formats store numbers as numbers, which leaves nothing to guess.
 Line = tuple[int, list[Cell]]
-_DELIMITERS = ",;\t| "
+IsExpected = Callable[[str], bool]
 _MOST_TITLE_LINES = 30
+_SPSS = (b"$FL2", b"$FL3")
+_STATA = re.compile(rb"<stata_dta>|[\x69-\x73][\x01\x02]\x01")
+# Quoted text, or text up to the next delimiter or quoted text.
+_FIELD = re.compile(r'(?<![^,;\t| \n])"(?:[^"]++|"")*+"|[^,;\t| \n](?:[^,;\t| \n]++| (?!"))*+')
+_LETTER = re.compile(r"[^\W\d]")
 
 
 class Grid(NamedTuple):
     """The header line and all below it, with their line numbers."""
 
     lines: list[Line]
-    delimiter: str
+    delimiter: str = ""
 
 
-def split_cells(data: bytes, is_expected: Callable[[str], bool]) -> Grid:
+def split_cells(data: bytes, is_expected: IsExpected) -> Grid:
     """The header is the line that holds the most expected names. Lines above it are a title."""
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("this is an old .xls or a protected workbook; save it as .xlsx or CSV")
-    if data.startswith(ZIP):
-        return _best_sheet(data, is_expected)
+    try:
+        if data.startswith(ZIP):
+            return Grid(_best_sheet(_sheets(data), is_expected))
+        if data.startswith(_SPSS) or _STATA.match(data):
+            return Grid(_dataset_lines(data))
+    except (InputError, SynapriorWarning, MemoryError):
+        raise
+    except Exception as error:  # A damaged file can fail in any layer of its library.
+        kind = ".xlsx workbook" if data.startswith(ZIP) else "SPSS or Stata file"
+        raise InputError(f"not a readable {kind} ({error}); save it again") from None
     text = decode(data)
-
-    def quality(delimiter: str) -> tuple[float, ...]:
-        try:
-            sample = list(itertools.islice(_text_lines(text, delimiter, strict=False), 200))
-        except InputError:
-            return (-1,)
-        return _header(sample, is_expected)[0]
-
-    delimiter = max(_DELIMITERS, key=quality)
-    lines = list(_text_lines(text, delimiter, strict=True))
+    delimiter = _delimiter(text, is_expected)
+    lines = list(_text_lines(text, delimiter))
     return Grid(lines[_header(lines, is_expected)[1] :], delimiter)
-
-
-def _header(lines: list[Line], is_expected: Callable[[str], bool]) -> tuple[tuple[float, ...], int]:
-    """How well the best candidate heads a table, and its position."""
-    candidates = []
-    for at, (_, cells) in enumerate(lines[:_MOST_TITLE_LINES]):
-        names = [cell for cell in cells if cell != ""]
-        if names:
-            below = [len(row) == len(cells) for _, row in lines[at + 1 : at + 200] if row]
-            fits = sum(below) / len(below) if below else 1.0
-            matches = len({name for name in map(cell_text, names) if is_expected(name)})
-            is_text = any(re.search(r"[^\W\d]", cell_text(name)) for name in names)
-            candidates.append(((matches, is_text, round(fits, 1), len(names)), -at))
-    if not candidates:
-        raise InputError("there is no header; put the column names on the first line")
-    quality, at = max(candidates)
-    if quality[0]:  # Of equal matches take the first, or data that repeats a name would win.
-        at = max(
-            at for other, at in candidates if other[0] == quality[0] and other[3] >= quality[3]
-        )
-    return quality, -at
 
 
 def cell_text(cell: Cell) -> str:
     return cell if isinstance(cell, str) else f"{cell:.15g}"
 
 
-def _text_lines(text: str, delimiter: str, strict: bool) -> Iterator[Line]:
-    source = (re.sub(r'"[ ]+(?=[,;\t]|$)', '"', line) for line in io.StringIO(text))
-    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    number = 1
+def _header(lines: list[Line], is_expected: IsExpected) -> tuple[int, int]:
+    """How many expected names the header holds, and its position."""
+    ranks = {}
+    for at, (_, cells) in enumerate(lines[:_MOST_TITLE_LINES]):
+        if names := [cell_text(cell) for cell in cells if cell != ""]:
+            matches = len(set(filter(is_expected, names)))
+            # A lone name may be a title. With no match, the header is the line of most words.
+            ranks[at] = matches, len(names) > 1 if matches else sum(map(_is_word, names))
+    if not ranks:
+        raise InputError("there is no header; put the column names on the first line")
+    at = max(ranks, key=ranks.__getitem__)
+    return ranks[at][0], at
+
+
+def _is_word(text: str) -> bool:
+    return bool(_LETTER.match(text))
+
+
+def _delimiter(text: str, is_expected: IsExpected) -> str:
+    """The sniffer goes by the marks beside quotes, so it sees only expected names in quotes."""
+
+    def outline(field: re.Match[str]) -> str:
+        name = field[0].strip(' "\ufeff\u200b')
+        if is_expected(name):
+            return '"name"'
+        if not field[0].startswith('"') and any(map(is_expected, name.split())):
+            return "spaced " * len(set(filter(is_expected, name.split())))
+        return "word" if _is_word(name) else "0"
+
+    top = "\n".join(text.split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES])
+    lines = re.sub(r" *([,;\t|\n]) *", r"\1", _FIELD.sub(outline, top)).strip(" ").split("\n")
+    header = max(lines[::-1], key=lambda line: [*map(line.count, ("name", "spaced", "word"))])
+    try:
+        return csv.Sniffer().sniff(header, ",;\t| ").delimiter
+    except csv.Error:
+        return "\t"  # One column, in which a comma is decimal.
+
+
+def _text_lines(text: str, delimiter: str) -> Iterator[Line]:
+    csv.field_size_limit(max(csv.field_size_limit(), _limits.FILE_BYTES))
+    read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    text = re.sub(r'" +(?=[,;\t\n])', '"', text.removesuffix("\n") + "\n")
+    source = io.StringIO(text).readlines()
+    reader, number = read(source), 1
     try:
         for cells in reader:
+            if "\n" in "".join(cells):  # A stray quote is harmless until it swallows other rows.
+                cells = next(read(source[number - 1 : reader.line_num], strict=True))
             stripped: list[Cell] = [cell.strip().strip("\ufeff\u200b\x1a") for cell in cells]
             yield number, [] if stripped == [""] else stripped
             number = reader.line_num + 1
@@ -83,52 +112,51 @@ def _text_lines(text: str, delimiter: str, strict: bool) -> Iterator[Line]:
         raise InputError(f"line {number}: {error}; check its quotation marks") from None
 
 
-def _best_sheet(data: bytes, is_expected: Callable[[str], bool]) -> Grid:
-    sheets = {
-        title: (lines, _header(lines, is_expected))
-        for title, lines in _sheets(data).items()
-        if any(cells for _, cells in lines)
-    }
-    if not sheets:
+def _dataset_lines(data: bytes) -> list[Line]:
+    """Labelled values keep their codes, and those that the file declares missing are blank."""
+    if data.startswith(_SPSS):
+        import pyreadstat
+
+        frame, _ = pyreadstat.read_sav(io.BytesIO(data))
+    else:
+        frame = pd.read_stata(io.BytesIO(data), convert_categoricals=False)
+    rows = [frame.columns, *frame.astype(object).where(frame.notna(), "").to_numpy().tolist()]
+    return [(number, list(map(_cell, row))) for number, row in enumerate(rows, 1)]
+
+
+def _best_sheet(sheets: dict[str, list[Line]], is_expected: IsExpected) -> list[Line]:
+    headers = {title: _header(lines, is_expected) for title, lines in sheets.items() if lines}
+    if not headers:
         raise InputError("the workbook is empty")
-    most = max(quality[0] for _, (quality, _) in sheets.values())
-    first, *others = [title for title, (_, (quality, _)) in sheets.items() if quality[0] == most]
-    if others:
+    first, *others = sorted(headers, key=lambda title: -headers[title][0])
+    if others and headers[others[0]][0] == headers[first][0]:
         message = f"reading only the sheet '{first}', though '{others[0]}' would fit as well"
         warnings.warn(message, SynapriorWarning, stacklevel=2)
-    lines, (_, at) = sheets[first]
-    return Grid(lines[at:], "")
+    return sheets[first][headers[first][1] :]
 
 
 def _sheets(data: bytes) -> dict[str, list[Line]]:
+    """pandas would make blanks of #DIV/0! and of uncalculated formulas, so this asks its engine."""
     import openpyxl
 
-    try:
-        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
-        check_size(sum(member.file_size for member in members), "once decompressed")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # About styles and extensions, which do not matter.
-            values, formulas = (
-                openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=only)
-                for only in (True, False)
-            )
-            return {
-                sheet.title: _sheet_lines(sheet, formulas[sheet.title])
-                for sheet in values.worksheets
-                if sheet.sheet_state == "visible"
-            }
-    except InputError:
-        raise
-    except Exception as error:  # A damaged workbook fails in the zip, XML or openpyxl layer.
-        raise InputError(f"not a readable .xlsx workbook ({error}); save it again") from None
+    members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+    check_size(sum(member.file_size for member in members), "once decompressed")
+    with warnings.catch_warnings(action="ignore"):  # About styles, which do not matter.
+        values, formulas = (
+            openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=only)
+            for only in (True, False)
+        )
+        visible = [sheet for sheet in values.worksheets if sheet.sheet_state == "visible"]
+        return {sheet.title: _sheet_lines(sheet, formulas[sheet.title]) for sheet in visible}
 
 
 def _sheet_lines(values: Any, formulas: Any) -> list[Line]:
     values.reset_dimensions()  # Some programs record the wrong size.
     formulas.reset_dimensions()
     rows = []
-    for stored, typed in zip(values.iter_rows(), formulas.iter_rows(), strict=True):
-        cells = [_sheet_cell(*pair) for pair in zip(stored, typed, strict=True)]
+    for pairs in map(zip, values.iter_rows(), formulas.iter_rows()):
+        # A formula that was never calculated must not pass for a blank.
+        cells = [_cell((f if (v.value, v.data_type) == (None, "n") else v).value) for v, f in pairs]
         while cells and cells[-1] == "":
             cells.pop()
         rows.append(cells)
@@ -138,8 +166,7 @@ def _sheet_lines(values: Any, formulas: Any) -> list[Line]:
     return [(n, row and row + [""] * (width - len(row))) for n, row in enumerate(rows, 1)]
 
 
-def _sheet_cell(stored: Any, typed: Any) -> Cell:
-    if stored.value is None:
-        # A formula that was never calculated must not pass for a blank.
-        return str(typed.value) if typed.data_type == "f" and stored.data_type == "n" else ""
-    return float(stored.value) if type(stored.value) in (int, float) else str(stored.value).strip()
+def _cell(value: Any) -> Cell:
+    if type(value) in (int, float):
+        return float(value)
+    return "" if value is None else str(value).strip()

@@ -43,3 +43,9 @@ def read_numbers(texts: Iterable[str], semicolons: bool) -> dict[str, float | No
         else:
             values[text] = None
     return values
+
+
+def choice_pairs(texts: Iterable[str]) -> dict[str, bool]:
+    """Whether each text with a comma ascends, if all of them could be two ticked boxes: 1,4."""
+    pairs = [re.fullmatch(r"(\d\d?),([1-9]\d?)", text) for text in texts if "," in text]
+    return {pair[0]: int(pair[1]) < int(pair[2]) for pair in pairs if pair} if all(pairs) else {}

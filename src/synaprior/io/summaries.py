@@ -4,27 +4,43 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from synaprior._checks import Array
 from synaprior.errors import SynapriorWarning
+from synaprior.io.columns import Table
 from synaprior.io.files import PathLike
-from synaprior.io.tables import Table, read_table
+from synaprior.io.tables import MissingCodes, read_table
 
 _SUMMARY_WORD = re.compile(
     r"\b((sub)?tota+l\w*|sum|summe|somme|suma|gesamt\w*|ergebnis|overall"
     r"|mean|average|avg|mittelwert|moyenne|media|promedio)\b",
     re.IGNORECASE,
 )
+_SUMMARY_LABEL = re.compile(rf"\W*(grand )?{_SUMMARY_WORD.pattern}\W*", re.IGNORECASE)
+_LONGEST_LABEL = 60
 _FEWEST_ROWS_FOR_A_BARE_TOTAL = 5  # In fewer, a row is often the sum of the others by chance.
 
 
-def read_pooled_table(path: PathLike, expected: Iterable[str]) -> Table:
+def read_pooled_table(
+    path: PathLike,
+    expected: Iterable[str],
+    *,
+    labels: Collection[str] = (),
+    every_column: bool = False,
+    missing: MissingCodes = (),
+) -> Table:
     """Read a table whose rows are pooled, where one summary row would shift every result."""
-    table = read_table(path, expected)
-    values = np.column_stack([table.numbers_or_nan(name) for name in table.columns])
+    table = read_table(path, expected, labels=labels, every_column=every_column, missing=missing)
+    values = np.array([table.numbers_or_nan(name) for name in table.used]).T
+    if np.isnan(values).all():  # Among labels alone, only the other columns can show a total.
+        whole = replace(table, used=list(table.columns))
+        values = np.array([whole.numbers_or_nan(name) for name in whole.used]).T
+    if not values.size:
+        return table
     _refuse_labelled_summaries(table, values)
     _warn_of_a_bare_total(table, values)
     return table
@@ -32,7 +48,7 @@ def read_pooled_table(path: PathLike, expected: Iterable[str]) -> Table:
 
 def _refuse_labelled_summaries(table: Table, values: Array) -> None:
     """A label alone proves nothing, since "average" may be a class. The numbers must agree."""
-    labelled = _summary_labels(table, values)
+    labelled = _summary_labels(table)
     if not labelled:
         return
     data = values.copy()
@@ -61,15 +77,19 @@ def _warn_of_a_bare_total(table: Table, values: Array) -> None:
             warnings.warn(f"{table.source}: {message}", SynapriorWarning, stacklevel=3)
 
 
-def _summary_labels(table: Table, values: Array) -> dict[int, tuple[str, str]]:
+def _summary_labels(table: Table) -> dict[int, tuple[str, str]]:
     """The column and text of each row's label, if it is like "Total" and no other row has it."""
     found = {}
-    for (name, cells), numbers in zip(table.columns.items(), values.T, strict=True):
-        texts = {row: str(cells[row]) for row in np.flatnonzero(np.isnan(numbers)).tolist()}
-        counts = Counter(texts.values())
-        for row, text in texts.items():
-            if counts[text] == 1 and _SUMMARY_WORD.search(text):
-                found[row] = name, text
+    for name, cells in table.columns.items():
+        counts = Counter(cells)
+        for row, text in enumerate(cells):
+            if not isinstance(text, str) or counts[text] > 1 or len(text) > _LONGEST_LABEL:
+                continue
+            if _SUMMARY_WORD.search(text):
+                first = next(other for other, column in table.columns.items() if column[row] != "")
+                # Further along the row, "about average" is somebody's comment.
+                if name == first or _SUMMARY_LABEL.fullmatch(text):
+                    found[row] = name, text
     return found
 
 
