@@ -73,6 +73,37 @@ def redundant_equations(
     return redundant
 
 
+def pinned_variables(model: GaussianNetwork, clamped: Array, in_force: Array) -> Array:
+    """The unobserved variables that exact equations and the evidence leave no freedom."""
+    pinned = np.zeros(len(model.names), bool)
+    if model.variances.all():
+        return pinned
+    exact = (model.variances == 0) & in_force
+    forms = _trace_back(model, through=exact & ~clamped, needed=exact, kept=~clamped)
+    for form in forms.values():
+        form.pop(_CONSTANT, None)
+    basis: dict[int, Form] = {}
+    for node in model.order[(exact & clamped)[model.order]].tolist():
+        form = forms[node]
+        while form and (pivot := max(form)) in basis:
+            _add(form, basis[pivot], -form[pivot] / basis[pivot][pivot])
+        if form:
+            basis[max(form)] = form
+    # Write each variable in terms of those that stay free. A pinned one has no terms.
+    solved: dict[int, Form] = {}
+    for pivot in sorted(basis):
+        form, solved[pivot] = basis[pivot], {}
+        lead = form.pop(pivot)
+        for i, coefficient in form.items():
+            _add(solved[pivot], solved.get(i, {i: 1.0}), -coefficient / lead)
+    for node in np.flatnonzero(exact & ~clamped).tolist():
+        solved[node] = {}
+        for i, coefficient in forms[node].items():
+            _add(solved[node], solved.get(i, {i: 1.0}), coefficient)
+    pinned[[i for i, form in solved.items() if not form]] = True
+    return pinned
+
+
 def _trace_back(
     model: GaussianNetwork, through: Array, needed: Array, kept: Array
 ) -> dict[int, Form]:
