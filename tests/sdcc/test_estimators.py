@@ -34,7 +34,7 @@ def test_scikit_learn_conventions(estimator, check):
 def test_the_fast_solver_learns_bayes_rule_with_eight_units():
     nets = [sp.SDCCRegressor(max_units=8, random_state=s).fit(GRID, POSTERIOR) for s in range(50)]
     scores = [net.score(*TEST_GRID) for net in nets]
-    assert np.median(scores) >= 0.996
+    assert np.median(scores) >= 0.997
     assert min(scores) >= 0.99
 
 
@@ -129,11 +129,17 @@ class TestFaultsReportedInOtherSoftware:
             sp.SDCCRegressor(solver).predict(GRID)
 
     def test_same_seed_same_network_and_no_global_state(self, solver):
-        before = np.random.get_state()[1:3]
+        before = np.random.get_state()
         nets = [sp.SDCCRegressor(solver, max_units=3, random_state=s) for s in (1, 1, 2, None)]
-        a, b, c, _ = (net.fit(GRID, POSTERIOR).predict(GRID) for net in nets)
+        a, b, c = (net.fit(GRID, POSTERIOR).predict(GRID) for net in nets[:3])
         assert (a == b).all() and (a != c).any()
-        np.testing.assert_equal(np.random.get_state()[1:3], before)
+        np.testing.assert_equal(np.random.get_state()[1:3], before[1:3])
+        # None takes one seed from the global state, as in scikit-learn, and nothing more.
+        one_draw_on = np.random.RandomState()
+        one_draw_on.set_state(before)
+        one_draw_on.randint(2**31 - 1)
+        nets[3].fit(GRID, POSTERIOR).predict(GRID)
+        np.testing.assert_equal(np.random.get_state()[1:3], one_draw_on.get_state()[1:3])
 
     def test_save_load_and_keep_growing(self, solver, tmp_path):
         net = sp.SDCCRegressor(solver, max_units=4, warm_start=True, random_state=0)

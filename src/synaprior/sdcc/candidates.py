@@ -11,7 +11,7 @@ import numpy as np
 from synaprior._checks import Array
 from synaprior._jit import kernel
 from synaprior._logistic import logistic
-from synaprior.sdcc.growth import Growth, Settings
+from synaprior.sdcc.growth import Growth, Settings, epochs_per_call
 from synaprior.sdcc.readout import Readout, ridge_for_new_unit
 
 _SCREENING_STEPS = 8
@@ -80,12 +80,24 @@ def _blocks(columns: Array) -> Array:
     return np.ascontiguousarray(np.moveaxis(padded.reshape(*shape, n_blocks, -1), -2, 0))
 
 
-@kernel
 def _improve(problem: _Problem, weights: Array, max_steps: int) -> tuple[float, int]:
     """Train one candidate in place. Returns the error that it removes, and the steps taken."""
+    stride = epochs_per_call((problem.basis.size + problem.residuals.size) * len(weights) // 8 + 1)
+    taken, damping, done = 0, 0.01, False
+    while not done and taken < max_steps:
+        gain, steps, damping, done = _descend(
+            problem, weights, min(stride, max_steps - taken), damping
+        )
+        taken += steps
+    return gain, taken
+
+
+@kernel
+def _descend(
+    problem: _Problem, weights: Array, max_steps: int, damping: float
+) -> tuple[float, int, float, bool]:
     activity = np.empty(problem.roots.shape)
     gain = _gain(problem, weights, activity)
-    damping = 0.01
     for step in range(max_steps):
         curvature, descent = _gauss_newton(problem, weights, activity)
         for _ in range(6):
@@ -95,14 +107,14 @@ def _improve(problem: _Problem, weights: Array, max_steps: int) -> tuple[float, 
                 break
             damping *= 6
         else:
-            return gain, step + 1
+            return gain, step + 1, damping, True
         stalled = trial_gain - gain < 1e-3 * abs(gain)
         for i in range(len(weights)):
             weights[i] = trial[i]
         gain, damping = trial_gain, damping / 5
         if stalled and damping < 0.01:
-            return gain, step + 1
-    return gain, max_steps
+            return gain, step + 1, damping, True
+    return gain, max_steps, damping, False
 
 
 @kernel

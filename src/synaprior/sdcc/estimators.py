@@ -1,5 +1,6 @@
 """Cascade-correlation as scikit-learn estimators."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any, Self
@@ -13,10 +14,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from synaprior._checks import Array, numeric
-from synaprior.errors import InputError
+from synaprior.errors import InputError, SynapriorWarning
 from synaprior.sdcc.growth import Settings
 from synaprior.sdcc.network import CascadeNetwork
-from synaprior.sdcc.training import grow
+from synaprior.sdcc.training import check_width, grow_on
+from synaprior.sdcc.weights import Rows, relative
+
+_FAR_OUT = 1000  # In training sd.
 
 
 class _SDCC(BaseEstimator):
@@ -83,7 +87,8 @@ class _SDCC(BaseEstimator):
         expected = {"network_", "n_features_in_", "target_names_"}
         expected.add("classes_" if isinstance(self, ClassifierMixin) else "flat_targets_")
         found = vars(self).keys() - self.get_params().keys() - {"feature_names_in_"}
-        for name in sorted(found ^ expected):
+        if found != expected:
+            name = min(found ^ expected)
             raise InputError(f"the saved estimator's '{name}' is missing or unknown; save it again")
 
     @property
@@ -94,6 +99,8 @@ class _SDCC(BaseEstimator):
         try:
             return validate_data(self, X, y, dtype=np.float64, **options)
         except ValueError as error:  # scikit-learn says what is wrong, but not where.
+            if "feature names" in str(error):
+                raise InputError(str(error)) from None
             try:
                 for cells in (X, y) if options.get("y_numeric") else (X,):
                     if not sparse.issparse(cells) and np.ndim(cells) in (1, 2):
@@ -105,25 +112,60 @@ class _SDCC(BaseEstimator):
     def _grow(self, X: Array, targets: Array, sample_weight: Any, classes: bool) -> None:
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
         weights = _check_sample_weight(sample_weight, X, dtype=np.float64)
-        for row in np.flatnonzero(weights < 0):
+        if (weights < 0).any():
+            row = (weights < 0).argmax()
             raise InputError(
                 f"row {row + 1} has the negative weight {weights[row]:g}; give 0 or more"
             )
         if not weights.any():
             raise InputError("every sample weight is zero; give some row a positive weight")
-        if self.random_state is None or isinstance(self.random_state, np.random.Generator):
-            seed = np.random.default_rng(self.random_state).integers(2**31 - 1)
+        if isinstance(self.random_state, np.random.Generator):
+            seed = self.random_state.integers(2**31 - 1)
         else:
             seed = check_random_state(self.random_state).randint(2**31 - 1)
         start = self.network_ if self._resuming else None
-        self.network_ = grow(
-            X, targets, settings, int(seed), classes=classes, weights=weights, start=start
-        )
+        whole = (weights == weights.round()).all()
+        rows = Rows.merged(X, targets, weights if whole else relative(weights))
+        # Quickprop weighs no evidence, so the size of the counts cannot mislead it.
+        counted = whole and self.solver == "fast"
+        copies = counted and rows.are_copies(classes)
+        if copies:
+            rows = rows._replace(counts=relative(rows.counts))
+        self.network_ = grow_on(rows, settings, int(seed), classes, start)
+        if copies and sample_weight is None and self.cessation:
+            message = (
+                f"the {len(X):,} rows are copies of {len(rows.counts):,}, and copies are no new "
+                "evidence; to fit noiseless targets closely, set cessation=False"
+            )
+            warnings.warn(message, SynapriorWarning, stacklevel=3)
+        elif counted and not copies and weights.max() > 1 and rows.are_repeated and self.n_units_:
+            message = (
+                f"whole-number weights are read as counts, here of {weights.sum():,.0f} "
+                f"observations in {len(X):,} rows; survey weights would overfit, so divide those "
+                "by their sum"
+            )
+            warnings.warn(message, SynapriorWarning, stacklevel=3)
 
     def _outputs(self, X: Any, stage: int | None) -> Array:
         check_is_fitted(self, "network_")
         network = self.network_ if stage is None else self.network_.at_stage(stage)
-        return network(self._validated(X, reset=False))
+        inputs = self._validated(X, reset=False)
+        if self.scale:
+            self._warn_if_far_out(inputs)
+        return network(inputs)
+
+    def _warn_if_far_out(self, inputs: Array) -> None:
+        """As when a column held nothing but rounding error in training."""
+        far = np.abs(inputs - self.network_.input_centres) / self.network_.input_scales > _FAR_OUT
+        if far.any():
+            row, column = np.argwhere(far)[0]
+            name = getattr(self, "feature_names_in_", range(1, far.shape[1] + 1))[column]
+            message = (
+                f"column '{name}', row {row + 1}: {inputs[row, column]:g} is over {_FAR_OUT:,} sd "
+                "from the training values, so the prediction is unreliable; check its units, "
+                "or drop the column if it was all but constant"
+            )
+            warnings.warn(message, SynapriorWarning, stacklevel=4)
 
 
 class SDCCRegressor(RegressorMixin, _SDCC):
@@ -158,6 +200,7 @@ class SDCCRegressor(RegressorMixin, _SDCC):
     warm_start : bool
         Whether ``fit`` goes on growing the network that is already there.
     random_state : int, RandomState, Generator or None
+        None draws from NumPy's global state, as elsewhere in scikit-learn.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -165,6 +208,7 @@ class SDCCRegressor(RegressorMixin, _SDCC):
         X, y = self._validated(X, y, multi_output=True, y_numeric=True, reset=not self._resuming)
         if sparse.issparse(y):
             raise InputError("y is sparse; give a dense array")
+        check_width(X.shape[1], y[0].size if y.ndim > 1 else 1)
         self._grow(X, numeric(pd.DataFrame(y), blanks=False), sample_weight, classes=False)
         self.flat_targets_ = y.ndim == 1
         self.target_names_ = _names_of(given, len(self.network_.output_centres))
@@ -193,9 +237,10 @@ class SDCCClassifier(ClassifierMixin, _SDCC):
         X, y = self._validated(X, y, reset=not self._resuming)
         check_classification_targets(y)
         classes: Array = self.classes_ if self._resuming else np.unique(y)
+        check_width(X.shape[1], len(classes))
         targets = 1.0 * (y[:, None] == classes)
-        for label in y[~targets.any(axis=1)]:
-            raise InputError(f"class '{label}' is new; a warm start cannot add outputs")
+        if len(new := y[~targets.any(axis=1)]):
+            raise InputError(f"class '{new[0]}' is new; a warm start cannot add outputs")
         one_output = self.solver == "quickprop" and len(classes) == 2
         self._grow(X, targets[:, int(one_output) :], sample_weight, classes=True)
         self.classes_: Array = classes

@@ -9,6 +9,8 @@ from synaprior._checks import Array, check_choice, check_count, check_number
 from synaprior.errors import ComputationError
 from synaprior.sdcc.network import CascadeNetwork, sigmoid, squash
 
+_WORK_PER_CALL = 2e8  # Multiplications.
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -39,6 +41,11 @@ class Settings:
         check_number("cessation_threshold", self.cessation_threshold)
         check_number("output_epsilon", self.output_epsilon, positive=True)
         check_number("input_epsilon", self.input_epsilon, positive=True)
+
+
+def epochs_per_call(work_per_epoch: int) -> int:
+    """Ctrl-C is heard only between calls of a kernel, so each call is kept short."""
+    return max(1, int(_WORK_PER_CALL / work_per_epoch))
 
 
 class Growth:

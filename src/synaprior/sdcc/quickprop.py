@@ -3,14 +3,14 @@
 The constants are the defaults of Shultz's laboratory.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from synaprior._checks import Array
 from synaprior._jit import kernel, summing_kernel
 from synaprior._logistic import logistic
-from synaprior.sdcc.growth import Growth, Settings
+from synaprior.sdcc.growth import Growth, Settings, epochs_per_call
 from synaprior.sdcc.network import CascadeNetwork
 
 MU = 2.0
@@ -36,17 +36,22 @@ def train(growth: Growth, settings: Settings, tick: Callable[[], object]) -> Cas
     errors = np.empty_like(growth.targets)
     previous_error, fruitless = np.nan, 0
     while True:
-        won, epochs, error = _output_phase(
-            growth.values,
-            growth.targets,
-            growth.counts,
-            start.output == "sigmoid",
-            float(threshold),
-            settings.output_epsilon / growth.n_rows,
-            int(settings.max_epochs),
-            outputs,
-            errors,
-        )
+        patience = np.array([0.0, PATIENCE])
+        for span in _spans(int(settings.max_epochs), growth.values.size * len(errors)):
+            ended, won, epochs, error = _output_phase(
+                growth.values,
+                growth.targets,
+                growth.counts,
+                start.output == "sigmoid",
+                float(threshold),
+                settings.output_epsilon / growth.n_rows,
+                span,
+                patience,
+                outputs,
+                errors,
+            )
+            if ended:
+                break
         growth.epochs += epochs
         growth.record(outputs[0])
         no_change = abs(error - previous_error) <= settings.cessation_threshold * previous_error
@@ -71,19 +76,21 @@ def _recruit(growth: Growth, settings: Settings, errors: Array, rng: np.random.G
     scaled = centred * growth.counts / (errors**2 @ growth.counts).sum()
     covariances = np.zeros((len(fan_in), len(errors)))
     epsilon = settings.input_epsilon / (growth.n_rows * len(growth.values))
-    winner, epochs = _input_phase(
-        growth.values,
-        scaled,
-        fan_in,
-        discount,
-        epsilon,
-        int(settings.max_epochs),
-        pool,
-        covariances,
-    )
+    patience, work = np.array([0.0, np.inf]), (growth.values.size + errors.size) * len(fan_in)
+    for span in _spans(int(settings.max_epochs) + 1, work):
+        ended, winner, epochs = _input_phase(
+            growth.values, scaled, fan_in, discount, epsilon, span, patience, pool, covariances
+        )
+        if ended:
+            break
     growth.epochs += epochs
     growth.install(pool[0, winner, : fan_in[winner]], is_sibling[winner])
     return covariances[winner]
+
+
+def _spans(n_epochs: int, work_per_epoch: int) -> Iterator[tuple[int, int]]:
+    stride = epochs_per_call(work_per_epoch)
+    return ((first, min(first + stride, n_epochs)) for first in range(0, n_epochs, stride))
 
 
 @kernel
@@ -94,15 +101,19 @@ def _output_phase(
     sigmoid_outputs: bool,
     threshold: float,
     epsilon: float,
-    max_epochs: int,
+    span: tuple[int, int],
+    patience: Array,
     outputs: Array,
     errors: Array,
-) -> tuple[bool, int, float]:
-    """Train the output weights. ``errors`` is left as it was before the last update."""
+) -> tuple[bool, bool, int, float]:
+    """Train the output weights for a span of epochs. Says if the phase ended, and if in victory.
+
+    ``patience`` carries the error to beat, and the epoch to beat it by, from span to span.
+    ``errors`` is left as it was before the last update.
+    """
     n_outputs, n_rows = targets.shape
     slopes, scratch = np.empty((n_outputs, len(values))), np.empty(n_rows)
-    reference, deadline = 0.0, PATIENCE
-    for epoch in range(max_epochs):
+    for epoch in range(span[0], span[1]):
         squared, misses = 0.0, 0
         for o in range(n_outputs):
             _net_input(outputs[0, o], values, 0, scratch)
@@ -118,17 +129,17 @@ def _output_phase(
             for i in range(len(values)):
                 slopes[o, i] = _dot(scratch, values[i]) + OUTPUT_DECAY * outputs[0, o, i]
         if misses == 0:
-            return True, epoch, squared
+            return True, True, epoch, squared
         for o in range(n_outputs):
             for i in range(len(values)):
                 quickprop(outputs, o, i, slopes[o, i], epsilon)
         if epoch == 0:
-            reference = squared
-        elif abs(squared - reference) > OUTPUT_CHANGE * reference:
-            reference, deadline = squared, epoch + PATIENCE
-        elif epoch >= deadline:
-            break
-    return False, epoch + 1, squared
+            patience[0] = squared
+        elif abs(squared - patience[0]) > OUTPUT_CHANGE * patience[0]:
+            patience[0], patience[1] = squared, epoch + PATIENCE
+        elif epoch >= patience[1]:
+            return True, False, epoch + 1, squared
+    return False, False, epoch + 1, squared
 
 
 @kernel
@@ -138,14 +149,14 @@ def _input_phase(
     fan_in: Array,
     discount: Array,
     epsilon: float,
-    max_epochs: int,
+    span: tuple[int, int],
+    patience: Array,
     pool: Array,
     covariances: Array,
-) -> tuple[int, int]:
+) -> tuple[bool, int, int]:
     """Train each candidate to covary with the errors, which come centred and scaled."""
     signs, slopes = np.empty(covariances.shape), np.empty(pool.shape[1:])
-    reference, deadline = 0.0, max_epochs
-    for epoch in range(max_epochs + 1):  # Epoch 0 is the priming pass, which only finds signs.
+    for epoch in range(span[0], span[1]):  # Epoch 0 is the priming pass, which only finds signs.
         for c, o in np.ndindex(signs.shape):
             signs[c, o] = -1.0 if covariances[c, o] < 0 else 1.0  # From the epoch before.
         _present_rows(pool[0], values, errors, fan_in, signs, covariances, slopes)
@@ -160,12 +171,12 @@ def _input_phase(
                 for i in range(fan_in[c]):
                     quickprop(pool, c, i, slopes[c, i], epsilon)
         if epoch <= 1:
-            reference = best
-        elif abs(best - reference) > INPUT_CHANGE * reference:
-            reference, deadline = best, epoch + PATIENCE
-        elif epoch >= deadline:
-            break
-    return winner, epoch + 1
+            patience[0] = best
+        elif abs(best - patience[0]) > INPUT_CHANGE * patience[0]:
+            patience[0], patience[1] = best, epoch + PATIENCE
+        elif epoch >= patience[1]:
+            return True, winner, epoch + 1
+    return False, winner, epoch + 1
 
 
 @kernel

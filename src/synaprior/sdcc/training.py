@@ -7,11 +7,15 @@ from threadpoolctl import ThreadpoolController
 
 from synaprior import _limits
 from synaprior._checks import Array
+from synaprior._interrupts import interruptibly
 from synaprior._progress import progress
 from synaprior.errors import InputError
 from synaprior.sdcc import fast, quickprop
 from synaprior.sdcc.growth import Growth, Settings
 from synaprior.sdcc.network import CascadeNetwork
+from synaprior.sdcc.weights import Rows
+
+_FLOAT32_ROUNDING = 16 * float(np.finfo(np.float32).eps)  # As a sum of a few dozen terms leaves.
 
 
 def grow(
@@ -27,16 +31,26 @@ def grow(
     """Train a new network, or go on growing ``start``.
 
     With ``classes``, each target is 1 for the row's class and 0 for the others.
+    ``weights`` are counts.
     """
-    widest = max(inputs.shape[1], targets.shape[1])
-    if widest > _limits.CASCADE_WIDTH:
+    check_width(inputs.shape[1], targets.shape[1])
+    return grow_on(Rows.merged(inputs, targets, weights), settings, seed, classes, start)
+
+
+def check_width(n_inputs: int, n_outputs: int) -> None:
+    if (widest := max(n_inputs, n_outputs)) > _limits.CASCADE_WIDTH:
         raise InputError(
             f"{widest:,} inputs, outputs or classes pass the limit of {_limits.CASCADE_WIDTH:,}; "
             "select fewer columns, and check that the target is not an identifier"
         )
+
+
+def grow_on(
+    rows: Rows, settings: Settings, seed: int, classes: bool, start: CascadeNetwork | None
+) -> CascadeNetwork:
     solver = fast if settings.solver == "fast" else quickprop
     output = "linear" if not classes else "softmax" if solver is fast else "sigmoid"
-    inputs, targets, counts = _distinct_rows(inputs, targets, weights)
+    inputs, targets, counts = rows
     if start is None:
         start = _unborn(inputs, targets, counts, output, settings.scale)
     elif (start.output, len(start.output_centres)) != (output, targets.shape[1]):
@@ -45,23 +59,10 @@ def grow(
         )
     # Threads only slow such thin matrices down, and would make the sums depend on the machine.
     with _thread_pools().limit(limits=1), progress("growing", unit=" units") as bar:
-        return solver.train(Growth(start, inputs, targets, counts, seed), settings, bar.update)
-
-
-def _distinct_rows(inputs: Array, targets: Array, weights: Array | None) -> tuple[Array, ...]:
-    """Merge repeated rows and sort them, so that neither order nor repetition changes a result.
-
-    Whole-number weights are counts. Other weights are relative, and are scaled to average 1.
-    """
-    weights = np.ones(len(inputs)) if weights is None else weights
-    rows, weights = np.hstack([inputs, targets])[weights > 0], weights[weights > 0]
-    if (weights != weights.round()).any():
-        weights = weights / weights.mean()
-    order = np.lexsort(rows.T)
-    rows = rows[order]
-    firsts = np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
-    counts = np.add.reduceat(weights[order], firsts)
-    return *np.hsplit(rows[firsts], [inputs.shape[1]]), counts
+        growth = Growth(start, inputs, targets, counts, seed)
+        width = len(growth.values) + len(growth.targets) + settings.n_candidates
+        work = (len(inputs) + width) * width**2
+        return interruptibly(lambda: solver.train(growth, settings, bar.update), work)
 
 
 def _unborn(
@@ -69,9 +70,14 @@ def _unborn(
 ) -> CascadeNetwork:
     n_inputs, n_outputs = inputs.shape[1], targets.shape[1]
     output_centres, output_scales = _spread(targets, counts, scale and output == "linear")
+    input_centres, input_scales = _spread(inputs, counts, scale)
+    if scale:
+        constant = [_is_float32_constant(column, targets) for column in inputs.T]
+        input_scales = np.where(constant, np.maximum(np.abs(input_centres), 1), input_scales)
     return CascadeNetwork(
         output,
-        *_spread(inputs, counts, scale),
+        input_centres,
+        input_scales,
         output_centres + 0.5 * (output == "sigmoid"),
         output_scales,
         hidden_weights=np.zeros((0, 1 + n_inputs)),
@@ -92,6 +98,23 @@ def _spread(columns: Array, counts: Array, scale: bool) -> tuple[Array, Array]:
     centres = np.average(columns, axis=0, weights=counts)
     sd = np.sqrt(np.average(((columns - centres) / size) ** 2, axis=0, weights=counts))
     return centres, np.where(sd > 1e-14, sd * size, np.maximum(size, 1))
+
+
+def _is_float32_constant(column: Array, targets: Array) -> bool:
+    """Judged by its values, since the dtype is lost beside a float64 column or in a CSV file."""
+    size = np.abs(column).max()
+    if not 0 < np.ptp(column) <= _FLOAT32_ROUNDING * size or not 1e-37 < size < 1e38:
+        return False
+    values = np.unique(column)
+    singles = values.astype(np.float32)
+    if len(np.unique(singles)) < len(values):
+        return False  # It is finer than float32.
+    if (values == values.round()).all() and (size < 2**24 or (values != singles).any()):
+        return False  # It holds counts or dates. Past 2**24, every float32 is whole.
+    # Steps this small are real all the same if a target follows them, with Student's t over 4.
+    steps, apart = column - column.mean(), targets - targets.mean(axis=0)
+    explained, total = (steps @ apart) ** 2 / (steps @ steps), (apart**2).sum(axis=0)
+    return bool((explained * (len(column) - 2) <= 4**2 * (total - explained)).all())
 
 
 @cache

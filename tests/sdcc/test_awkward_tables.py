@@ -1,0 +1,92 @@
+"""Weights and columns that could be mistaken for more evidence than they are."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency
+
+import synaprior as sp
+
+pytestmark = pytest.mark.filterwarnings("error::synaprior.SynapriorWarning")
+RNG = np.random.default_rng(0)
+X, NEW = RNG.normal(size=(100, 2)), RNG.normal(size=(500, 2))
+Y, RIGHT = X @ [2, -1] + RNG.normal(0, 0.5, 100), NEW @ [2, -1]
+SURVEY = RNG.integers(50, 5000, 100)
+ONE = RNG.dirichlet([1, 1, 1], 100).astype("f4").sum(axis=1)  # Up to rounding.
+
+
+def regressor(*data):
+    return sp.SDCCRegressor(random_state=0).fit(*data)
+
+
+@pytest.mark.parametrize("weights", [10, 100, 100.5, 10**9, SURVEY, 1 + SURVEY % 3])
+def test_survey_weights_do_not_overfit(weights):
+    net = regressor(X, Y, weights * np.ones(100))
+    assert net.n_units_ == 0
+    assert net.score(NEW, RIGHT) > 0.99
+
+
+def test_survey_weights_do_not_overfit_classes():
+    net = sp.SDCCClassifier(random_state=0).fit(X, Y > 0, SURVEY)
+    assert net.n_units_ == 0
+    assert net.score(NEW, RIGHT > 0) > 0.93
+
+
+def test_copies_of_rows_are_the_same_as_weights():
+    with pytest.warns(sp.SynapriorWarning, match="1,000 rows are copies of 100"):
+        copied = regressor(X.repeat(10, axis=0), Y.repeat(10))
+    np.testing.assert_array_equal(copied.predict(NEW), regressor(X, Y, [10] * 100).predict(NEW))
+
+
+@pytest.mark.parametrize(("inputs", "n"), [(X, 20), (X.round(), 100)], ids=["few", "coarse"])
+def test_weights_that_may_be_counts_come_with_a_remedy(inputs, n):
+    with pytest.warns(sp.SynapriorWarning, match="read as counts.* divide those by their sum"):
+        regressor(inputs[:n], Y[:n], SURVEY[:n])
+    assert regressor(inputs[:n], Y[:n], SURVEY[:n] / SURVEY[:n].sum()).score(NEW, RIGHT) > 0.9
+
+
+def test_a_table_of_rare_events_keeps_its_counts():
+    doses = np.r_[np.arange(100), 5, 30, 50, 70, 95][:, None]
+    events = np.arange(105) >= 100
+    net = sp.SDCCClassifier(random_state=0).fit(doses, events, np.where(events, 1, 10_000))
+    assert net.predict_proba([[50]])[0, 1] == pytest.approx(5e-6, rel=0.05)
+
+
+@pytest.mark.parametrize("size", [1e-3, 1, -1, 1e6, 1e8])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_float32_constant_is_constant(size, dtype):
+    net = regressor(np.c_[X, ONE * np.float32(size)].astype(dtype), Y)
+    assert net.score(np.c_[NEW, np.full(500, 1.01 * size)], RIGHT) > 0.99
+
+
+@pytest.mark.parametrize("start", [1, 20_240_101, 1.7e9])
+def test_small_real_steps_are_not_constant(start):
+    steps = np.arange(100) % 12
+    column = (start + steps * (2.0**-23 if start == 1 else 1))[:, None]
+    assert regressor(column, steps).score(column, steps) > 0.999
+
+
+def test_rounding_about_zero_is_named_when_it_matters():
+    net = regressor(pd.DataFrame({"x": X[:, 0], "gap": ONE - 1}), Y)
+    with pytest.warns(sp.SynapriorWarning, match="column 'gap', row 2: 0.01 is over 1,000 sd"):
+        net.predict(pd.DataFrame({"x": [0, 0], "gap": [0, 0.01]}))
+
+
+@pytest.mark.parametrize("kind", [sp.SDCCRegressor, sp.SDCCClassifier])
+@pytest.mark.parametrize("solver", ["fast", "quickprop"])
+def test_scikit_learns_check_of_column_names(kind, solver):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", sp.SynapriorWarning)
+        check_dataframe_column_names_consistency(kind.__name__, kind(solver, max_units=2))
+
+
+def test_no_random_state_means_numpys_global_one():
+    def answers():
+        return sp.SDCCRegressor(max_units=1, cessation=False).fit(X, Y).predict(NEW)
+
+    np.random.seed(0)
+    first, second = answers(), answers()
+    np.random.seed(0)
+    assert (answers() == first).all() and (first != second).any()
