@@ -43,12 +43,12 @@ def plan(
         check_count("seeds", seeds, 1, _limits.SWEEP_CELLS)
         seeds = range(seeds)
     axes = {name: _listed(name, values) for name, values in {**grid, "seed": seeds}.items()}
-    for seed in axes["seed"]:
-        check_count("a seed", seed, 0, 2**32 - 1)
     if (size := math.prod(map(len, axes.values()))) > _limits.SWEEP_CELLS:
         raise InputError(
             f"{size:,} cells pass the limit of {_limits.SWEEP_CELLS:,}; split the grid"
         )
+    for seed in axes["seed"]:
+        check_count("a seed", seed, 0, 2**32 - 1)
     is_ours = experiment in EXPERIMENTS.values()
 
     def prepared(name: str, value: Any) -> tuple[Any, Any, str]:
@@ -96,6 +96,11 @@ def _listed(name: str, values: Any) -> list[Any]:
         raise InputError(f"grid: '{name}' is {values!r}; give a list, or move it to settings")
     if not (listed := list(itertools.islice(values, _limits.SWEEP_CELLS + 1))):
         raise InputError(f"grid: '{name}' has no values; give at least one")
+    if len(listed) > _limits.SWEEP_CELLS:
+        raise InputError(
+            f"grid: the values of '{name}' pass the limit of {_limits.SWEEP_CELLS:,} cells; "
+            "split the grid"
+        )
     return listed
 
 

@@ -26,7 +26,7 @@ def sweep(
     settings: Mapping[str, Any] | None = None,
     seeds: int | Iterable[int] | None = None,
     output: PathLike | None = None,
-    n_jobs: int = -1,
+    n_jobs: int | None = -1,
     scheduler: str | None = None,
 ) -> pd.DataFrame:
     """Run an experiment for each combination in ``grid`` and each seed, a row for each.
@@ -38,6 +38,7 @@ def sweep(
     With ``output``, the table is also written there as CSV, and each finished cell is kept
     beside it, so that a rerun resumes. A cell that fails gets the status "failed" and a message.
     ``scheduler`` is the address of a Dask cluster to use in place of ``n_jobs`` local processes.
+    As in joblib, -1 is all cores, -2 all but one, and None what ``parallel_config`` says.
     """
     check_jobs(n_jobs)
     kept_beside = output

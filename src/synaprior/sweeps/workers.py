@@ -9,11 +9,12 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import ThreadpoolController
 
 from synaprior._extras import require
+from synaprior._parallel import running, worker_count
 from synaprior.errors import ComputationError, InputError, SynapriorError, SynapriorWarning
 from synaprior.sweeps.cells import Cell
 from synaprior.sweeps.journal import Outcome
@@ -31,8 +32,8 @@ def run_cell(experiment: Experiment, cell: Cell) -> tuple[str, Outcome]:
         warnings.simplefilter("always", SynapriorWarning)
         try:
             measures = dict(experiment(**cell.arguments))
-            for name in measures.keys() & {*cell.labels, "status", "message"}:
-                raise InputError(f"the measure '{name}' would hide a column; rename it")
+            if taken := measures.keys() & {*cell.labels, "status", "message"}:
+                raise InputError(f"the measure '{min(taken)}' would hide a column; rename it")
             measures = json.loads(json.dumps(measures, default=lambda v: np.asarray(v).tolist()))
         except Exception as error:  # Whatever goes wrong belongs to this cell alone.
             ours = isinstance(error, SynapriorError)
@@ -41,16 +42,18 @@ def run_cell(experiment: Experiment, cell: Cell) -> tuple[str, Outcome]:
     return cell.key, {"status": "ok", "message": message, **measures}
 
 
-def locally(experiment: Experiment, cells: Sequence[Cell], n_jobs: int) -> Finished:
+def locally(experiment: Experiment, cells: Sequence[Cell], n_jobs: int | None) -> Finished:
     """When a worker dies with nothing finished, the first cell runs alone to see if it is why."""
     waiting, alone = {cell.key: cell for cell in cells}, False
+    n_workers = worker_count(n_jobs, len(cells))
     while waiting:
         batch, before = list(waiting.values())[: 1 if alone else None], len(waiting)
         tasks = (delayed(run_cell)(experiment, cell) for cell in batch)
         try:
-            for key, outcome in Parallel(n_jobs, return_as="generator_unordered")(tasks):
-                del waiting[key]
-                yield key, outcome
+            with running(tasks, n_workers, ordered=False) as results:
+                for key, outcome in results:
+                    del waiting[key]
+                    yield key, outcome
             alone = False
         except TerminatedWorkerError:
             if alone:
