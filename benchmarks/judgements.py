@@ -7,6 +7,7 @@ import pandas as pd
 from common import peak_megabytes, shared
 
 import synaprior as sp
+from synaprior.judgements.neural import pooled_formulas
 
 
 def timed_comparison(table, n_jobs):
@@ -21,6 +22,8 @@ if __name__ == "__main__":
     for name, table in studies.items():
         scores, seconds = timed_comparison(table, 2)
         print(f"{name}, {seconds:.0f} s on two cores\n{scores.round(4).to_string()}\n")
+        control = sp.compare_accounts(table, ["neural", pooled_formulas()], n_jobs=2)
+        print(f"{control.round(4).to_string()}\n")
 
     kong = studies["kong2024"]
     recovered = sp.recover_parameters(kong, "decay", noise=0.15)

@@ -13,6 +13,7 @@ from synaprior.judgements.trials import Trials
 _NUDGE = 1e-6
 _MOST_STEPS = 60
 _RESTARTS = (0.5, 0.15)  # Further starts, as shares of the first.
+SUMMARY = ("noise_sd", "n_trials", "rmse", "log_likelihood")  # Reported beside the parameters.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,11 @@ class Account:
 
     def __post_init__(self) -> None:
         for name, limits in self.parameters.items():
+            if name in SUMMARY:
+                raise InputError(
+                    f"account '{self.name}': the parameter '{name}' has the name of a column "
+                    "that every fit reports; rename it"
+                )
             if np.shape(limits) != (3,) or not limits[1] <= limits[0] <= limits[2]:
                 raise InputError(f"parameter '{name}' is {limits}; give (start, low, high)")
 
@@ -59,6 +65,15 @@ class Account:
         strengths, directions = np.linalg.eigh(gram / sizes[:, :, None] / sizes[:, None, :])
         unseen = strengths < 1e-7
         return (directions**2 * unseen[:, None, :]).sum(axis=2) < 1e-6, (~unseen).sum(axis=1)
+
+    def guesses(self, seen: Trials, both: Trials) -> Array:
+        """For each unit, whether ``both`` asks more of the parameters than ``seen`` pins down."""
+        return self.identified(both)[1] > self.identified(seen)[1]
+
+    def unfitted(self, trials: Trials) -> Array:
+        """For each unit, whether ``fit`` can only return the start values."""
+        blind = (trials.counts == 0) | (self.identified(trials)[1] == 0)
+        return blind & bool(self.parameters)
 
     def describe(self, values: Array) -> dict[str, Array]:
         """The values as they are reported."""
@@ -100,7 +115,8 @@ class Account:
     def _unclipped(self, trials: Trials, values: Array) -> Array:
         named = dict(zip(self.parameters, values[trials.unit].T, strict=True))
         answers = np.broadcast_to(self.formula(trials, **named), trials.prior.shape)
-        for row in np.flatnonzero(~np.isfinite(answers)):
+        if not np.isfinite(answers).all():
+            row = np.isfinite(answers).argmin()
             raise InputError(
                 f"account '{self.name}' gives {answers[row]} for prior {trials.prior[row]:g} and "
                 f"likelihoods {trials.likelihood_h1[row]:g} and {trials.likelihood_h2[row]:g}; "

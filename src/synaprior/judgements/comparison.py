@@ -2,16 +2,18 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from synaprior._checks import Array, Seed, check_count
-from synaprior._parallel import parallel_map
+from synaprior._names import listing
+from synaprior._parallel import check_jobs, parallel_map
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.judgements.account import Account
-from synaprior.judgements.fitting import ACCOUNTS, fit_rows, modules_for, resolve
+from synaprior.judgements.fitting import ACCOUNTS, by_name, fit_rows, modules_for, resolve
 from synaprior.judgements.neural import JudgementModules
 from synaprior.judgements.trials import Trials, units_of, usable
 
@@ -26,39 +28,47 @@ def compare_accounts(
     columns: Mapping[str, str] | None = None,
     folds: int = 10,
     rng: Seed = 0,
-    n_jobs: int = 1,
+    n_jobs: int | None = 1,
 ) -> pd.DataFrame:
     """A row per account, best first, by cross-validation with whole problems held out.
 
     ``rmse`` is the mean over people of their held-out RMSE. ``behind_best`` is the gap to the
     best account and ``margin`` its paired 95% margin; ``verdict`` says when the two cannot be
     told apart. ``bic`` comes from a fit to all the rows.
+
+    Someone with no trials left to fit is predicted from everyone else's pooled, with a warning.
+    Otherwise only "neural" pools across people, which favours it whatever its networks do.
     """
     check_count("folds", folds, 2)
+    check_jobs(n_jobs)
+    named = by_name(accounts)
     rows, left_out = usable(table, columns, by)
     for note in left_out:
         warnings.warn(note, SynapriorWarning, stacklevel=2)
     modules = modules_for(accounts, rng)
     problem, problems = pd.factorize(rows["problem"])
-    if len(problems) < 2 or not accounts:
-        raise InputError("cross-validation needs an account and at least two different problems")
+    if len(problems) < 2:
+        raise InputError("cross-validation needs at least two different problems")
+    folds = min(folds, len(problems))
     fold = (np.random.default_rng(rng).permutation(len(problems)) % folds)[problem]
     parts = [*np.unique(fold), None]
-    tasks = [(rows, account, by, modules, fold, part) for account in accounts for part in parts]
+    tasks = [(rows, each, by, modules, fold, part) for each in named.values() for part in parts]
     results = iter(parallel_map(_fit_part, tasks, n_jobs, "cross-validating"))
 
     person = units_of(rows, "participant")[0]
     # With one person, the folds are the only replicates that there are.
     replicate = person if person.max() > 0 else fold
-    summary, spread = {}, {}
-    for account in accounts:
-        predicted = np.empty(len(rows))
+    summary, spread, borrowed, guessed = {}, {}, {}, {}
+    for name in named:
+        held_out = np.empty((3, len(rows)))
         for part in parts[:-1]:
-            predicted[fold == part] = next(results)
+            held_out[:, fold == part] = next(results)
+        predicted, borrowed[name], guessed[name] = held_out
         squared = pd.Series((predicted - rows["response"].to_numpy()) ** 2)
-        name = account if isinstance(account, str) else account.name
         summary[name] = [np.sqrt(squared.groupby(person).mean()).mean(), *next(results)]
         spread[name] = np.sqrt(squared.groupby(replicate).mean())
+    _warn(borrowed, "with no other trials to fit, they are predicted from everyone pooled", by)
+    _warn(guessed, "with too few other trials to fit, they rest partly on start values", by)
     scores = pd.DataFrame(summary, ["rmse", "bic", "parameters"]).T.sort_values(
         "rmse", kind="stable"
     )
@@ -79,10 +89,37 @@ def _fit_part(
     fold: Array,
     part: int | None,
 ) -> Array:
-    """Predictions for one held-out fold, or with none held out the BIC and mean parameters."""
+    """One held-out fold's predictions, which are from a pooled fit, and which are partly guesses.
+
+    With none held out, the BIC and the mean number of parameters.
+    """
     if part is None:
         fit = fit_rows(rows, account, by, modules)
         return np.array([fit.bic, fit.n_parameters.mean()])
     unit, labels = units_of(rows, by)
     trials, model = Trials.of(rows, unit, len(labels)), resolve(account, modules, rows)
-    return model.predict(trials.take(fold == part), model.fit(trials.take(fold != part))[0])
+    seen, asked = trials.take(fold != part), trials.take(fold == part)
+    values, guessed = model.fit(seen)[0], model.guesses(seen, trials)
+    borrowed = model.unfitted(seen) & (guessed | (seen.counts == 0))
+    if borrowed.any():
+        everyone, whole = _as_one(seen), _as_one(trials)
+        values[borrowed] = model.fit(everyone)[0]
+        guessed[borrowed] = model.guesses(everyone, whole)
+    return np.array([model.predict(asked, values), borrowed[asked.unit], guessed[asked.unit]])
+
+
+def _as_one(trials: Trials) -> Trials:
+    return replace(trials, unit=np.zeros_like(trials.unit), n_units=1)
+
+
+def _warn(marked: Mapping[str, Array], why: str, by: str) -> None:
+    """``marked`` says for each account which held-out answers are affected."""
+    counts = [
+        f"{name} ({rows.sum():,.0f} of {len(rows):,})"
+        for name, rows in marked.items()
+        if rows.any()
+    ]
+    if counts:
+        remedy = "add problems" if by == "pooled" else "add trials, or compare with by='pooled'"
+        message = f"held-out answers for {listing(counts, 20)}: {why}; {remedy}"
+        warnings.warn(message, SynapriorWarning, stacklevel=3)

@@ -1,7 +1,7 @@
 """Fitting one account to a table of judgements."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from synaprior import _limits
 from synaprior._checks import Array, Seed, check_choice, check_count, check_number
 from synaprior._names import listing
-from synaprior._parallel import parallel_map
+from synaprior._parallel import check_jobs, parallel_map
 from synaprior.errors import InputError, SynapriorWarning
-from synaprior.judgements.account import Account
+from synaprior.judgements.account import SUMMARY, Account
 from synaprior.judgements.neural import (
     JudgementModules,
     decay_account,
@@ -27,6 +28,7 @@ from synaprior.judgements.trials import STIMULUS, Trials, standardised, units_of
 ACCOUNTS = ("neural", "decay", *RIVALS)
 _LEAST_NOISE = 0.005  # Half a percentage point, so that a perfect fit has a finite likelihood.
 _FEW_TRIALS = 5
+_FEW_PEOPLE = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,12 +58,9 @@ class JudgementFit:
         values = np.where(self._identified, self.values, np.nan)
         counts, spare = self._trials.counts, self._trials.counts > self.n_parameters
         misses = self._trials.totals((self._predicted - self._trials.response) ** 2)
-        summary = {
-            "noise_sd": np.where(spare, self._noise, np.nan),
-            "n_trials": counts,
-            "rmse": np.sqrt(misses / counts),
-            "log_likelihood": self._trials.totals(self._log_likelihoods),
-        }
+        noise, rmse = np.where(spare, self._noise, np.nan), np.sqrt(misses / counts)
+        measures = noise, counts, rmse, self._trials.totals(self._log_likelihoods)
+        summary = dict(zip(SUMMARY, measures, strict=True))
         return pd.DataFrame(self._model.describe(values) | summary, self._units[1])
 
     @property
@@ -83,7 +82,7 @@ class JudgementFit:
         """What a reader of the parameters should know."""
         notes, units = list(self.left_out), self._units[1]
         for name, lost in zip(self._model.parameters, ~self._identified.T, strict=True):
-            if lost.any() and self._model.name != "neural":
+            if lost.any() and self.account != "neural":
                 who = "anyone" if lost.all() else listing(units[lost])
                 even = (self._trials.prior[lost[self._trials.unit]] == 0.5).all()
                 why = (
@@ -92,7 +91,7 @@ class JudgementFit:
                 notes.append(
                     f"{self._model.name}: '{name}' cannot be identified for {who}, as {why}"
                 )
-        if self._model.name == "neural" and not self._identified.all():
+        if self.account == "neural" and not self._identified.all():
             notes.append("neural: weights that a person's own trials cannot identify are blank")
         if (few := self._trials.counts < _FEW_TRIALS).any():
             notes.append(f"there are under {_FEW_TRIALS} trials for {listing(units[few])}")
@@ -106,7 +105,8 @@ class JudgementFit:
         unit = np.zeros(len(table), int)
         if self.by != "pooled":
             unit = self._units[1].astype(str).get_indexer(table[self.by].astype(str))
-        for row in np.flatnonzero(unit < 0):
+        if (unit < 0).any():
+            row = unit.argmin()
             raise InputError(
                 f"row {row + 1}: {self.by} '{table[self.by].iloc[row]}' was not in the fit; "
                 "fit with by='pooled' to predict for newcomers"
@@ -122,22 +122,31 @@ class JudgementFit:
         return self.table.assign(response=noisy(self._predicted, sd, np.random.default_rng(rng)))
 
     def bootstrap(
-        self, n: int = 200, *, level: float = 0.95, rng: Seed = None, n_jobs: int = 1
+        self, n: int = 200, *, level: float = 0.95, rng: Seed = None, n_jobs: int | None = 1
     ) -> pd.DataFrame:
-        """Percentile intervals from resampling each unit's whole problems, a row per parameter."""
-        check_count("n", n, 2, 100_000)
+        """Percentile intervals, a row per unit and parameter.
+
+        A person's come from resampling their whole problems, and a group's from resampling its
+        people.
+        """
+        check_count("n", n, 2, _limits.BOOTSTRAP_DRAWS)
+        check_jobs(n_jobs)
         check_number("level", level, 0, 1, positive=True)
         if self.account == "best_rule" or not self.values.size:  # There is no number to bound.
             return pd.DataFrame(columns=[self.by, "parameter", "estimate", "low", "high"])
-        keys = pd.MultiIndex.from_arrays([self._trials.unit, self.table["problem"]])
-        cluster = keys.factorize(sort=False)[0]
-        tasks = [
-            (self._model, self._trials, cluster, own) for own in np.random.default_rng(rng).spawn(n)
-        ]
+        if n * self.values.size > _limits.RESULT_VALUES:
+            raise InputError(
+                f"{n:,} resamples of {self.values.size:,} parameters pass the limit of "
+                f"{_limits.RESULT_VALUES:,} values; ask for fewer resamples"
+            )
+        cluster, generator = self._clusters(), np.random.default_rng(rng)
+        tasks = [(self._model, self._trials, cluster, *generator.spawn(1)) for _ in range(n)]
         draws = np.array(parallel_map(_refit_resampled, tasks, n_jobs, "bootstrap"))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # About parameters that are all NaN.
             low, high = np.nanquantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        alone = _distinct(cluster, self._trials.unit) < 2  # Every resample is the same.
+        low[alone] = high[alone] = np.nan
         index = pd.MultiIndex.from_product(
             [self._units[1], self._model.parameters], names=[self.by, "parameter"]
         )
@@ -150,13 +159,34 @@ class JudgementFit:
     def __repr__(self) -> str:
         return f"JudgementFit({self._model.name!r}, {len(self.values)} units by {self.by})"
 
+    def _clusters(self) -> Array:
+        """A number for each row. Rows that share one are resampled together."""
+        unit, labels = self._units
+        person = units_of(self.table, "participant")[0]
+        n_people = _distinct(person, unit)
+        if self.by != "participant":
+            if (lone := n_people == 1).any():
+                message = (
+                    f"the intervals for {listing(labels[lone])} resample problems and ignore how "
+                    "people differ; give a participant column with several people in each group"
+                )
+                warnings.warn(message, SynapriorWarning, stacklevel=3)
+            if (few := ~lone & (n_people < _FEW_PEOPLE)).any():
+                message = (
+                    f"the intervals for {listing(labels[few])} rest on under {_FEW_PEOPLE} "
+                    "people, and so are too narrow"
+                )
+                warnings.warn(message, SynapriorWarning, stacklevel=3)
+        within = np.where(n_people[unit] > 1, person, pd.factorize(self.table["problem"])[0])
+        return pd.MultiIndex.from_arrays([unit, within]).factorize(sort=False)[0]
+
     def _warn_of_guesses(self, table: pd.DataFrame, unit: Array) -> None:
-        if self._identified.all() or self.account in ("neural", "best_rule"):
+        if self._identified.all() or self.account == "best_rule":
             return
         both = Trials.of(
             pd.concat([self.table, table]), np.r_[self._trials.unit, unit], len(self.values)
         )
-        guessed = self._model.identified(both)[1] > self._model.identified(self._trials)[1]
+        guessed = self._model.guesses(self._trials, both)
         if guessed.any():
             who = listing(self._units[1][guessed])
             message = f"predictions for {who} rest on parameters that the fit could not identify"
@@ -231,12 +261,23 @@ def fit_rows(
     )
 
 
-def modules_for(accounts: Any, rng: Seed) -> JudgementModules | None:
-    """The shared networks, if any of these accounts runs through them."""
+def by_name(accounts: Sequence[str | Account]) -> dict[str, str | Account]:
+    """Results are labelled by name, so two different accounts may not share one."""
+    named: dict[str, str | Account] = {}
     for account in accounts:
         if not isinstance(account, Account):
             check_choice("account", account, ACCOUNTS)
-    needed = any(account in ("neural", "decay") for account in accounts)
+        name = account if isinstance(account, str) else account.name
+        if named.setdefault(name, account) != account:
+            raise InputError(f"two accounts are named '{name}'; give each a name of its own")
+    if not named:
+        raise InputError("there are no accounts; give at least one")
+    return named
+
+
+def modules_for(accounts: Sequence[str | Account], rng: Seed) -> JudgementModules | None:
+    """The shared networks, if any of these accounts runs through them."""
+    needed = any(account in ("neural", "decay") for account in by_name(accounts).values())
     return grow_modules(int(np.random.default_rng(rng).integers(2**31))) if needed else None
 
 
@@ -254,6 +295,11 @@ def resolve(
 
 def noisy(answers: Array, sd: Any, rng: np.random.Generator) -> Array:
     return (answers + sd * rng.standard_normal(len(answers))).clip(0, 1)
+
+
+def _distinct(labels: Array, unit: Array) -> Array:
+    """How many different labels each unit has."""
+    return pd.Series(labels).groupby(unit).nunique().to_numpy()
 
 
 def _refit_resampled(

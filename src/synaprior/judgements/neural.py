@@ -1,11 +1,13 @@
-"""The two accounts whose answers run through grown modules."""
+"""The two accounts whose answers run through grown modules, and a control with none."""
 
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy.special import expit
 
 from synaprior._checks import Array
+from synaprior._interrupts import interruptibly
 from synaprior.judgements.account import Account
 from synaprior.judgements.pooling import pool
 from synaprior.judgements.trials import Trials
@@ -19,6 +21,7 @@ from synaprior.sdcc.problems import bayes_grid
 from synaprior.sdcc.training import grow
 
 _MODULE_1_UNITS = 6
+_WORK_PER_UNIT = 5e5  # Pooling's small inverses take as long as this many multiplications.
 # Observers whose prior and likelihood modules have kept these shares of their weights. The
 # last has had them strengthened, and so is overconfident.
 _RETENTIONS = [(1, 1), (0, 1), (1, 0), (0.5, 1), (1, 0.5), (0.4, 0.4), (0.15, 0.15), (3, 3)]
@@ -98,14 +101,23 @@ def decay_account(modules: JudgementModules, timed: bool) -> Account:
 
 
 @dataclass(frozen=True, eq=False)
-class _Pooled(Account):
+class PooledAccount(Account):
     """``formula`` gives the channels, and the parameters are each person's weights on them."""
 
     def predict(self, trials: Trials, values: Array) -> Array:
         return (self.formula(trials) * values[trials.unit]).sum(axis=1).clip(0, 1)
 
     def fit(self, trials: Trials) -> tuple[Array, Array]:
-        return pool(trials, self.formula(trials), np.eye(len(CHANNELS))[_RULE_CHANNELS])
+        rules = np.eye(len(self.parameters))[_RULE_CHANNELS]
+        work = trials.n_units * _WORK_PER_UNIT
+        return interruptibly(lambda: pool(trials, self.formula(trials), rules), work)
+
+    def guesses(self, seen: Trials, both: Trials) -> Array:
+        return self.unfitted(seen)
+
+    def unfitted(self, trials: Trials) -> Array:
+        """What a unit's own trials leave open is learned from the others."""
+        return np.zeros(trials.n_units, bool)
 
     def _slopes(self, trials: Trials, values: Array) -> Array:
         return self.formula(trials)
@@ -113,4 +125,18 @@ class _Pooled(Account):
 
 def neural_account(modules: JudgementModules) -> Account:
     """Personal output weights over the shared modules, pooled across people."""
-    return _Pooled("neural", modules.channels, dict.fromkeys(CHANNELS, (0, -np.inf, np.inf)))
+    weights = dict.fromkeys(CHANNELS, (0, -np.inf, np.inf))
+    return PooledAccount("neural", modules.channels, weights)
+
+
+def pooled_formulas() -> Account:
+    """The control for the neural account: the same pooling, over exact formulas and no network."""
+    weights = dict.fromkeys(CHANNELS[:-_MODULE_1_UNITS], (0, -np.inf, np.inf))
+    return PooledAccount("pooled_formulas", _exact_channels, weights)
+
+
+def _exact_channels(trials: Trials) -> Array:
+    odds, first, second = trials.log_terms
+    posteriors = [expit(p * odds + q * (first - second)) for p, q in _RETENTIONS]
+    hit, false_alarm = trials.likelihood_h1, trials.likelihood_h2
+    return np.column_stack([*posteriors, hit, false_alarm, trials.prior * hit, np.ones(len(hit))])

@@ -7,10 +7,10 @@ import pandas as pd
 
 from synaprior._checks import Seed, check_number
 from synaprior._names import NameIndex
-from synaprior._parallel import parallel_map
+from synaprior._parallel import check_jobs, parallel_map
 from synaprior.errors import InputError
 from synaprior.judgements.account import Account
-from synaprior.judgements.fitting import fit_rows, modules_for, noisy, resolve
+from synaprior.judgements.fitting import by_name, fit_rows, modules_for, noisy, resolve
 from synaprior.judgements.neural import JudgementModules
 from synaprior.judgements.trials import Trials, column_names, units_of, usable
 
@@ -29,6 +29,7 @@ def recover_parameters(
     An account whose parameters all lie between 0 and 1 draws them uniformly, and needs no
     answers in the design. Others take their values from a fit to the answers.
     """
+    check_number("noise", noise)
     rows, modules = _rows(design, columns, by), modules_for([account], rng)
     truth, simulated = _simulate(rows, account, by, modules, noise, np.random.default_rng(rng))
     fit = fit_rows(simulated, account, by, modules)
@@ -46,12 +47,16 @@ def recover_accounts(
     by: str = "participant",
     columns: Mapping[str, str] | None = None,
     rng: Seed = 0,
-    n_jobs: int = 1,
+    n_jobs: int | None = 1,
 ) -> pd.DataFrame:
     """For the answers that each account (row) makes, the share of units that BIC gives to each.
 
     Accounts that tie for a unit share it.
     """
+    check_number("noise", noise)
+    check_jobs(n_jobs)
+    named = by_name(accounts)
+    names, accounts = pd.Index(list(named)), list(named.values())
     rows, modules = _rows(design, columns, by), modules_for(accounts, rng)
     streams = np.random.default_rng(rng).spawn(len(accounts))
     made = [
@@ -62,7 +67,6 @@ def recover_accounts(
     scores = np.array(parallel_map(_bic_by_unit, tasks, n_jobs, "recovering accounts"))
     scores = scores.reshape(len(accounts), len(accounts), -1)
     wins = scores < scores.min(axis=1, keepdims=True) + 1e-3
-    names = pd.Index([a if isinstance(a, str) else a.name for a in accounts])
     shares = (wins / wins.sum(axis=1, keepdims=True)).mean(axis=2)
     return pd.DataFrame(shares, names.rename("simulated"), names)
 
@@ -82,7 +86,6 @@ def _simulate(
     noise: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, pd.DataFrame]:
-    check_number("noise", noise)
     unit, labels = units_of(rows, by)
     trials, model = Trials.of(rows, unit, len(labels)), resolve(account, modules, rows)
     if all(low >= 0 and high <= 1 for _, low, high in model.parameters.values()):

@@ -1,8 +1,9 @@
 """A table of judgements, checked and turned into arrays."""
 
 import difflib
+import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -77,9 +78,24 @@ class Trials:
 def column_names(mapping: Mapping[str, str] | None) -> dict[str, str]:
     """The user's name for each role that a column can play."""
     names = {role: role for role in (*LABELS, *NUMBERS)}
-    for role in (mapping or {}).keys() - names.keys():
+    if unknown := (mapping or {}).keys() - names.keys():
+        role = min(unknown, key=str)
         raise InputError(f"'{role}' is not a column's role; {suggestion(role, list(names))}")
     return names | dict(mapping or {})
+
+
+def further_hypotheses(columns: Iterable[object], mapping: Mapping[str, str] | None) -> list[str]:
+    """The columns that speak of a third hypothesis: likelihood_h3, or lik_c after lik_a, lik_b."""
+    names = {role: loosely(name) for role, name in column_names(mapping).items()}
+    pattern = r"(likelihood|prior|response)[ _.]?h([3-9]|[1-9]\d+)"
+    first, second = names["likelihood_h1"], names["likelihood_h2"]
+    if len(first) == len(second):
+        steps = [ord(b) - ord(a) for a, b in zip(first, second, strict=True)]
+        if [step for step in steps if step] == [1]:
+            third = "".join(chr(ord(b) + step) for b, step in zip(second, steps, strict=True))
+            pattern += "|" + re.escape(third)
+    spare = (str(name) for name in columns if loosely(name) not in names.values())
+    return [name for name in spare if re.fullmatch(pattern, loosely(name))]
 
 
 def standardised(
@@ -93,11 +109,20 @@ def standardised(
         raise InputError("there are no judgements; give a DataFrame with a row for each")
     index, found = NameIndex(table.columns, "the table"), {}
     names = column_names(mapping)
+    for name in further_hypotheses(index.names, mapping):
+        if table.iloc[:, index.find(name)].replace("", None).notna().any():
+            raise InputError(
+                f"column '{name}' speaks of a third hypothesis, but the accounts weigh h1 against "
+                "h2 alone; merge the others into h2 (their likelihoods averaged by their priors), "
+                "and drop the column"
+            )
     spare = set(map(loosely, index.names)) - set(map(loosely, names.values()))
     for role, name in names.items():
         if role not in needed + optional:
             continue
         if index.get(name) is not None:
+            if index.names.count(index.names[index.find(name)]) > 1:
+                raise InputError(f"column '{name}' appears twice in the table; keep one")
             cells = table.iloc[:, [index.find(name)]]
             found[role] = (
                 _labels(cells)
@@ -159,7 +184,8 @@ def units_of(table: pd.DataFrame, by: str) -> tuple[Array, pd.Index]:
 
 
 def _labels(cells: pd.DataFrame) -> Array:
-    for row in np.flatnonzero(cells.isna()):
+    if cells.iloc[:, 0].hasnans:
+        row = cells.iloc[:, 0].isna().argmax()
         raise InputError(f"column '{cells.columns[0]}', row {row + 1} is blank; fill it in")
     return cells.iloc[:, 0].to_numpy()
 
@@ -198,5 +224,6 @@ def _rescale_likelihoods(table: pd.DataFrame) -> None:
 
 
 def _refuse(table: pd.DataFrame, role: str, wrong: Any, problem: str) -> None:
-    for row in np.flatnonzero(wrong):
+    if np.any(wrong):
+        row = np.argmax(wrong)
         raise InputError(f"{role}, row {row + 1}: {table[role].iloc[row]:g} {problem}; correct it")

@@ -1,0 +1,108 @@
+"""Thin designs, clashing names, intervals for groups, and what the README says of people."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import SHARED, needs_shared
+
+import synaprior as sp
+from synaprior.examples.judgements import simulated_study
+from synaprior.judgements.fitting import ACCOUNTS
+from synaprior.judgements.neural import pooled_formulas
+
+STUDY = simulated_study(40)
+pytestmark = pytest.mark.filterwarnings("ignore::synaprior.SynapriorWarning")
+
+
+def shrunk(name="mine", parameter="w", start=1.0):
+    def formula(trials, **values):
+        return 0.5 + values[parameter] * (trials.prior - 0.5)
+
+    return sp.Account(name, formula, {parameter: (start, 0, 1)})
+
+
+def test_one_trial_a_person_scores_a_fit_and_not_the_start_values():
+    table = STUDY[:300].assign(participant=range(300))
+    accounts = ["grether", "additive", "best_rule", shrunk("high"), shrunk("low", start=0.1)]
+    with pytest.warns(sp.SynapriorWarning, match=r"grether \(300 of 300\).*everyone pooled"):
+        rmse = sp.compare_accounts(table, accounts)["rmse"]
+    pd.testing.assert_series_equal(rmse, sp.compare_accounts(table, accounts, by="pooled")["rmse"])
+    assert rmse["high"] == pytest.approx(rmse["low"], abs=1e-4)
+
+
+def test_too_few_trials_for_the_parameters_are_counted():
+    table = STUDY.groupby("participant").sample(3, random_state=0)
+    with pytest.warns(sp.SynapriorWarning, match="additive .* rest partly on start values"):
+        sp.compare_accounts(table, ["additive", "bayes"])
+
+
+@pytest.mark.parametrize("column", ["likelihood_h3", "Likelihood_H4", "prior_h3"])
+def test_a_third_hypothesis_is_refused_unless_it_is_blank(column):
+    with pytest.raises(sp.InputError, match=f"'{column}' speaks of a third hypothesis"):
+        sp.fit_judgements(STUDY.assign(**{column: 0.2}), "bayes")
+    sp.fit_judgements(STUDY.assign(**{column: np.nan}), "bayes")
+
+
+def test_a_third_hypothesis_under_the_users_own_names():
+    names = {"likelihood_h1": "lik_a", "likelihood_h2": "lik_b"}
+    with pytest.raises(sp.InputError, match="'lik_c' speaks of a third hypothesis"):
+        sp.compare_accounts(STUDY.rename(columns=names).assign(lik_c=0.2), columns=names)
+
+
+@pytest.mark.parametrize("compare", [sp.compare_accounts, sp.recover_accounts])
+@pytest.mark.parametrize("accounts", [[shrunk(), shrunk()], ["bayes", shrunk("bayes")]])
+def test_two_accounts_may_not_share_a_name(compare, accounts):
+    with pytest.raises(sp.InputError, match="two accounts are named"):
+        compare(STUDY, accounts)
+
+
+@pytest.mark.parametrize("name", ["noise_sd", "n_trials", "rmse", "log_likelihood"])
+def test_a_parameter_may_not_hide_a_reported_column(name):
+    with pytest.raises(sp.InputError, match=f"the parameter '{name}' has the name of a column"):
+        shrunk(parameter=name)
+
+
+def test_a_groups_interval_is_that_of_a_mean_over_people():
+    slopes = STUDY.groupby("participant")["retention"].first()
+    table = STUDY.assign(response=0.5 + STUDY.retention * (STUDY.prior - 0.5))
+    interval = sp.fit_judgements(table, shrunk(), by="pooled").bootstrap(200, rng=0).iloc[0]
+    assert interval.high - interval.low == pytest.approx(2 * 1.96 * slopes.sem(), rel=0.15)
+
+
+@pytest.mark.parametrize(("n_people", "message"), [(1, "resample problems"), (3, "too narrow")])
+def test_intervals_for_few_people_come_with_a_warning(n_people, message):
+    fit = sp.fit_judgements(simulated_study(n_people), shrunk(), by="pooled")
+    with pytest.warns(sp.SynapriorWarning, match=message):
+        fit.bootstrap(3, rng=0)
+
+
+def test_the_control_is_the_neural_account_without_its_networks():
+    rmse = sp.compare_accounts(STUDY, ["neural", pooled_formulas()], folds=3)["rmse"]
+    assert np.ptp(rmse) < 0.001
+
+
+@needs_shared
+def test_random_halves_of_real_people_seldom_differ():
+    table, differ = pd.read_csv(SHARED / "judgements/kong2024.csv"), 0
+    for seed in range(20):
+        half = np.random.default_rng(seed).permutation(table.participant.unique())[::2]
+        halves = table.assign(condition=table.participant.isin(half))
+        ends = sp.fit_judgements(halves, shrunk(), by="condition").bootstrap(25, rng=seed)
+        differ += ends.low.max() > ends.high.min()
+    assert differ <= 1
+
+
+@needs_shared
+@pytest.mark.parametrize("study", ["kong2024", "holtsmith2016", "beads2025"])
+def test_the_neural_account_wins_twice_and_pooling_alone_ties_it(study):
+    table = pd.read_csv(SHARED / f"judgements/{study}.csv")
+    folds = 4 if study == "kong2024" else 10  # The largest study needs fewer.
+    scores = sp.compare_accounts(table, [*ACCOUNTS, pooled_formulas()], folds=folds)
+    rmse, rivals = scores["rmse"], scores.drop(["neural", "pooled_formulas"])
+    assert len(rivals) == 13
+    assert round(abs(rmse["neural"] - rmse["pooled_formulas"]), 3) <= 0.001
+    assert rmse["decay"] > rmse["grether"]
+    if study == "holtsmith2016":
+        assert scores.at["neural", "verdict"] == "cannot be told apart from grether"
+    else:
+        assert (rivals["rmse"] - rmse["neural"] > rivals["margin"]).all()
