@@ -46,7 +46,7 @@ def test_fifty_observations_of_a_dozen_hypotheses_stay_on_bayes(make, support):
     observer = sp.learn_observer(dict(enumerate(prior)), dict(enumerate(family)), support, rng=0)
     xs = family[7].rvs(50, random_state=0)
     right = softmax(np.cumsum([f.logpdf(xs) for f in family], axis=1).T + np.log(prior), axis=1)
-    assert np.abs(observer.posterior(xs, sequential=True) - right).sum(axis=1).max() / 2 < 0.01
+    assert np.abs(observer.posterior(xs, sequential=True) - right).sum(axis=1).max() / 2 < 0.006
 
 
 def test_swapping_in_exact_modules_shows_where_the_papers_error_arises(papers):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from synaprior import _limits
 from synaprior._checks import Array
 from synaprior._names import NameIndex, listing
 from synaprior.errors import InputError, SynapriorWarning
@@ -52,8 +53,8 @@ def in_order(stated: Any, hypotheses: Sequence[Any], what: str) -> dict[Any, Any
         raise InputError(f"give the {what} as a dict with an entry for each hypothesis")
     positions = NameIndex(hypotheses, "the hypotheses").find_each(stated.keys(), what)
     found = dict(zip(positions, dict(stated).values(), strict=True))
-    for position in set(range(len(hypotheses))) - found.keys():
-        raise InputError(f"hypothesis '{hypotheses[position]}' has no {what}; add one")
+    if lacking := set(range(len(hypotheses))) - found.keys():
+        raise InputError(f"hypothesis '{hypotheses[min(lacking)]}' has no {what}; add one")
     return {name: found[position] for position, name in enumerate(hypotheses)}
 
 
@@ -70,6 +71,11 @@ def columns_of(support: Any, likelihoods: Sequence[Any]) -> tuple[Column, ...]:
 def _column(name: str, support: Any) -> Column:
     if not isinstance(support, list | tuple | range | np.ndarray) or len(support) == 0:
         raise InputError(f"the support of '{name}' is {support!r}; give (low, high), or categories")
+    if len(support) > _limits.OBSERVER_VALUES:
+        raise InputError(
+            f"the support of '{name}' has {len(support):,} categories, past the limit of "
+            f"{_limits.OBSERVER_VALUES:,}; give (low, high), or fewer categories"
+        )
     is_pair = len(support) == 2 and not isinstance(support, range)
     if not (is_pair and all(isinstance(end, numbers.Real) for end in support)):
         return Column(name, categories=tuple(dict.fromkeys(pd.Index(support).tolist())))
@@ -106,7 +112,8 @@ def density_of(likelihood: Any, columns: Sequence[Column], owner: str) -> Densit
                 values = np.array(function(points), float).reshape(len(x))
             except (TypeError, ValueError):  # It takes one observation at a time.
                 values = np.array([function(point) for point in points], float).reshape(len(x))
-        for row in np.flatnonzero(values < 0):
+        if (values < 0).any():
+            row = (values < 0).argmax()
             raise InputError(
                 f"the {owner} is {values[row]:g} at {points[row]}, and a density cannot be "
                 "negative; give the density itself, not its log"
@@ -120,6 +127,7 @@ def _category_table(stated: Mapping[Any, Any], column: Column, owner: str) -> Ar
     table = np.full(len(column.categories), np.nan)
     positions = NameIndex(column.categories, "the support").find_each(stated, "category")
     table[positions] = probabilities(stated, owner, complete=False)
-    for position in np.flatnonzero(np.isnan(table) & (np.nansum(table) < 1 - _ROUNDING)):
+    if np.isnan(table).any() and np.nansum(table) < 1 - _ROUNDING:
+        position = np.isnan(table).argmax()
         raise InputError(f"the {owner} has no value for '{column.categories[position]}'; add one")
     return np.nan_to_num(table)

@@ -90,7 +90,8 @@ def _column(cells: pd.Series) -> Column:
 
 
 def _categories(cells: pd.Series) -> tuple[Any, ...]:
-    for row in np.flatnonzero(cells.isna()):
+    if cells.isna().any():
+        row = cells.isna().argmax()
         raise InputError(
             f"column '{cells.name}', row {row + 1} is blank; fill it in or drop the row"
         )

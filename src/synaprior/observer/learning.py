@@ -110,7 +110,8 @@ def _log_module(likelihood: Any, columns: Sequence[Column], owner: str, seed: in
     if not columns[0].categories:
         return teaching.curve_module(density, columns[0], owner, seed)
     values = density(np.arange(len(columns[0].categories))[:, None])
-    for position in np.flatnonzero(~np.isfinite(values)):
+    if not np.isfinite(values).all():
+        position = np.isfinite(values).argmin()
         category = columns[0].categories[position]
         raise InputError(f"the {owner} is {values[position]} for '{category}'; give a probability")
     return teaching.category_module(np.log(np.where(values > 0, values, 1)), values > 0, seed)

@@ -1,13 +1,15 @@
 """The three kinds of module, wired together."""
 
+import itertools
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from synaprior import _limits
 from synaprior._checks import Array, check_choice, check_count, check_number
 from synaprior._names import NameIndex
 from synaprior.errors import ComputationError, InputError
@@ -15,8 +17,6 @@ from synaprior.observer.descriptions import density_of, in_order, probabilities
 from synaprior.observer.modules import ExactModule, Module
 from synaprior.observer.observations import Column, encode
 from synaprior.observer.readouts import READOUTS, entropy
-
-_MOST_STEPS = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +68,8 @@ class Observer:
                 beliefs[row] = readout.update(self.bayes_module, prior, likelihoods[[row]])
         else:
             beliefs = readout.update(self.bayes_module, beliefs, likelihoods)
-        for row in np.flatnonzero(np.isnan(beliefs).any(axis=1)).tolist():
+        if np.isnan(beliefs).any():
+            row = int(np.isnan(beliefs).any(axis=1).argmax())
             seen = ", ".join(str(c.decode(inputs[row, [k]])[0]) for k, c in enumerate(self.columns))
             still = " that the earlier rows left possible" if sequential and row else ""
             raise InputError(
@@ -96,8 +97,9 @@ class Observer:
 
         A step at which the linear readout has nothing left is NaN.
         """
-        rows = []
-        for retention in self._retentions(rate, steps, rehearsals):
+        rows, retentions = [], self._retentions(rate, steps, rehearsals)
+        self._check_size(len(retentions), "steps")
+        for retention in retentions:
             aged = replace(self, prior_retention=retention)
             prior = READOUTS[self.readout].values(aged._prior())
             row = {"retention": retention, "entropy": entropy(prior)}
@@ -133,6 +135,11 @@ class Observer:
         """A continuous observer on other values of its hypothesis."""
         if self.continuum is None:
             raise InputError("only an observer from learn_continuous_observer has a grid")
+        if isinstance(grid, Sized) and len(grid) > _limits.OBSERVER_VALUES:
+            raise InputError(
+                f"the grid has {len(grid):,} values, past the limit of "
+                f"{_limits.OBSERVER_VALUES:,}; give a coarser one"
+            )
         values = self.continuum.encode(pd.Series(grid))
         if len(values) < 2 or (np.diff(values) <= 0).any():
             raise InputError("the grid must be two or more values in rising order")
@@ -167,7 +174,15 @@ class Observer:
             )
         return prior
 
+    def _check_size(self, n_rows: int, kind: str) -> None:
+        if n_rows * len(self.hypotheses) > _limits.RESULT_VALUES:
+            raise InputError(
+                f"{n_rows:,} {kind} by {len(self.hypotheses):,} hypotheses pass the limit of "
+                f"{_limits.RESULT_VALUES:,} values; ask for fewer {kind} at a time"
+            )
+
     def _likelihoods(self, inputs: Array) -> Array:
+        self._check_size(len(inputs), "observations")
         modules = [_aged(module, self.likelihood_retention) for module in self.likelihood_modules]
         if self.continuum is None:
             return np.column_stack([module(inputs) for module in modules])
@@ -176,8 +191,14 @@ class Observer:
 
     def _retentions(self, rate: float, steps: int, rehearsals: Iterable[int]) -> list[float]:
         check_number("rate", rate, 0, 1)
-        check_count("steps", steps, 0, _MOST_STEPS)
-        rehearsed = set(rehearsals)
+        check_count("steps", steps, 0, _limits.DECAY_STEPS)
+        listed = list(itertools.islice(rehearsals, _limits.DECAY_STEPS + 1))
+        if len(listed) > _limits.DECAY_STEPS:
+            raise InputError(
+                f"the rehearsals pass the limit of {_limits.DECAY_STEPS:,}; "
+                f"list only those up to step {steps:,}"
+            )
+        rehearsed = set(listed)
         for step in rehearsed:
             check_count("a rehearsal step", step, 1)
         retentions = [self.prior_retention]

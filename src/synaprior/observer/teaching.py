@@ -148,8 +148,8 @@ def _positive_intervals(density: Density, column: Column, owner: str) -> Array:
         return density(x[:, None]) > _LEAST_DENSITY
 
     x = np.linspace(column.low, column.high, _GRID)
-    for row in np.flatnonzero(np.isnan(density(x[1:-1, None]))):
-        raise InputError(f"the {owner} is NaN at {x[row + 1]:g}; give a density, or 0, there")
+    if len(undefined := x[1:-1][np.isnan(density(x[1:-1, None]))]):
+        raise InputError(f"the {owner} is NaN at {undefined[0]:g}; give a density, or 0, there")
     inside = np.r_[False, positive(x), False]
     first, last = np.flatnonzero(np.diff(inside)).reshape(-1, 2).T - [[0], [1]]
     if not (last > first).any():

@@ -33,12 +33,11 @@ def decay_page(
         f"readout. Its {kind} is {gaps[0]:.2g} from exact Bayes in total variation before decay, "
         f"and {gaps[-1]:.2g} after {last} steps."
     )
+    about = "Its modules and what they have learned. Only the prior module decays."
+    if observer.readout == "log":
+        about += " The Bayes module has no hidden units: in logs, Bayes' rule is a sum."
     sections = [
-        Section(
-            "The observer",
-            "Its modules and what they have learned. Only the prior module decays.",
-            [plot.wiring(observer), plot.likelihoods(observer)],
-        ),
+        Section("The observer", about, [plot.wiring(observer), plot.likelihoods(observer)]),
         Section("Beside exact inference", f"The {kind}. Exact Bayes uses {basis}.", table=table),
         Section("The dynamics", figures=[forgetting_panels(course)], table=course.reset_index()),
     ]
