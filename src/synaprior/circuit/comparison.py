@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from synaprior._checks import Array
 from synaprior.circuit.settling import Settled
-from synaprior.gaussian.exact import exact
+from synaprior.gaussian.evidence import Evidence, prepare_evidence
+from synaprior.gaussian.exact import ExactPosterior, exact_sd
 from synaprior.gaussian.network import GaussianNetwork
 
 
@@ -19,18 +21,21 @@ def beside_exact(
     conditions: Mapping[str, Any],
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """A title and a table for each case. ``conditions`` holds ``do`` and ``evidence_sd``."""
-    reference, find = exact(model, cases, **conditions), model.index.find_each
-    observed, uncertain = np.zeros(result.mean.shape, bool), np.zeros(len(model.names), bool)
-    observed[:, find(cases.columns)] = cases.notna()
-    uncertain[find(name for name, sd in (conditions["evidence_sd"] or {}).items() if sd > 0)] = True
-    forced = np.isin(np.arange(len(model.names)), find(conditions["do"] or {}))
-    for row in range(len(cases)):
-        found, right = result.mean.iloc[row].to_numpy(), reference.mean.iloc[row].to_numpy()
-        roles = {"set": forced, "measured": observed[row] & uncertain, "observed": observed[row]}
+    evidence = prepare_evidence(model, cases, **conditions)
+    return case_tables(evidence, ExactPosterior(evidence).mean, result, labels, len(result.mean))
+
+
+def case_tables(
+    evidence: Evidence, exact_means: pd.DataFrame, result: Settled, labels: pd.DataFrame, most: int
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """A title and a table for each of the first few cases."""
+    sd = exact_sd(evidence, 0 if result.sd is None else most)
+    for row in range(min(most, len(exact_means))):
+        found, right = result.mean.iloc[row].to_numpy(), exact_means.iloc[row].to_numpy()
         table = pd.DataFrame(
             {
-                "variable": model.names,
-                "role": np.select(list(roles.values()), list(roles), "inferred"),
+                "variable": exact_means.columns,
+                "role": _roles(evidence, evidence.pattern_of_case[row]),
                 "circuit": found,
                 "exact": right,
                 "difference": [float(f"{gap:.1e}") for gap in found - right],
@@ -38,6 +43,15 @@ def beside_exact(
         )
         if result.sd is not None:
             table["circuit sd"] = result.sd.iloc[row].to_numpy()
-            table["exact sd"] = reference.sd.iloc[row].to_numpy()
-        named = "".join(f", {name} = {value}" for name, value in labels.iloc[row].items())
+            table["exact sd"] = sd[row]
+        label = labels.iloc[row if len(labels) > 1 else 0]  # A lone case may be repeated.
+        named = "".join(f", {name} = {value}" for name, value in label.items())
         yield f"Case {row + 1}{named}: {result.summary(row)}", table
+
+
+def _roles(evidence: Evidence, pattern: int) -> Array:
+    clamped, n = evidence.clamped[pattern], len(evidence.model.names) - len(evidence.measured)
+    roles = np.where(clamped[:n], "observed", "inferred")
+    roles[evidence.measured[clamped[n:]]] = "measured"
+    roles[evidence.intervened[pattern, :n]] = "set"
+    return roles

@@ -25,7 +25,7 @@ class Evidence:
     ``values`` has a row per case, with NaN where nothing is known. Cases that know the same
     variables with the same sd share a pattern. For each pattern, ``clamped`` marks those
     variables and ``in_force`` the nodes whose own equation says something: all but the flat,
-    those set by intervention, and exact equations that the rest of the evidence implies.
+    those ``intervened`` on, and exact equations that the rest of the evidence implies.
     """
 
     model: GaussianNetwork
@@ -35,6 +35,7 @@ class Evidence:
     pattern_of_case: Array
     clamped: Array
     in_force: Array
+    intervened: Array
     sensor_variances: Array
 
     def variances(self, patterns: Array | slice) -> Array:
@@ -80,14 +81,13 @@ def prepare_evidence(
         for k, rows in enumerate(np.split(by_mask, ends)[:-1]):
             check_determined(model, clamped[k], in_force[k], rows[0])
             in_force[k, redundant_equations(model, clamped[k], in_force[k], values, rows)] = False
-    if not len(measured):
-        return Evidence(
-            model, measured, index, values, mask_of_case, clamped, in_force, noise[firsts]
-        )
-    pattern_of_case, firsts = _distinct(np.column_stack([mask_of_case, noise]))
-    clamped, in_force = clamped[mask_of_case[firsts]], in_force[mask_of_case[firsts]]
-    noise = np.where(noise[firsts] > 0, noise[firsts], model.variances[-len(measured) :])
-    return Evidence(model, measured, index, values, pattern_of_case, clamped, in_force, noise)
+    pattern_of_case = mask_of_case
+    if len(measured):
+        pattern_of_case, firsts = _distinct(np.column_stack([mask_of_case, noise]))
+        clamped, in_force = clamped[mask_of_case[firsts]], in_force[mask_of_case[firsts]]
+        noise = np.where(noise > 0, noise, model.variances[-len(measured) :])
+    by_pattern = clamped, in_force, intervened[firsts], noise[firsts]
+    return Evidence(model, measured, index, values, pattern_of_case, *by_pattern)
 
 
 def gather_evidence(model: GaussianNetwork, cases: Cases, do: Cases = None) -> Evidence:

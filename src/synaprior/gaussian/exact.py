@@ -1,53 +1,40 @@
 """Exact inference by sparse factorisation: the reference that circuits are judged by."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse import csgraph
-from scipy.sparse.linalg import splu
 
 from synaprior._checks import Array
 from synaprior.errors import ComputationError
-from synaprior.gaussian.evidence import Cases, Evidence, gather_evidence
+from synaprior.gaussian.evidence import Cases, Evidence, prepare_evidence
 from synaprior.gaussian.network import GaussianNetwork
 from synaprior.gaussian.pgmpy_objects import as_network
-from synaprior.gaussian.sensors import add_sensors
+from synaprior.gaussian.precise import precise_means, precise_sd
+from synaprior.gaussian.saddle import Stack, within
+from synaprior.gaussian.sensors import EvidenceSd
+from synaprior.gaussian.solvability import pinned_variables
 
-_VALUES_PER_SOLVE = 4_000_000
+_ENTRIES_PER_STACK = 30_000
+_VALUES_PER_SOLVE = 50_000
+_TOLERANCE_PER_VARIABLE = 1e-12  # Relative. Ordinary rounding grows with the model.
+_LOOSEST = 1e-8
 
 
 class ExactPosterior:
     """Posterior means and sd, a row per case. ``sd`` is worked out when first read."""
 
-    def __init__(self, model: GaussianNetwork, evidence: Evidence, n_shown: int) -> None:
-        self._model, self._evidence = model, evidence
-        means = np.nan_to_num(evidence.values)
-        for rows, system in self._systems():
-            drive = model.intercepts[:, None] - model.error_matrix @ means[rows].T
-            means[rows] += system.solve(drive, np.zeros_like(drive)).T
-        if not np.isfinite(means).all():
-            raise ComputationError("the exact means overflow; rescale the model's variables")
-        self.mean = pd.DataFrame(means[:, :n_shown], evidence.index, model.columns[:n_shown])
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, n = evidence, len(evidence.model.names) - len(evidence.measured)
+        with np.errstate(all="ignore"):
+            means = _finite(_means(evidence)[:, :n], "means", evidence)
+        self.mean = pd.DataFrame(means, evidence.index, evidence.model.columns[:n])
 
     @cached_property
     def sd(self) -> pd.DataFrame:
-        n = self.mean.shape[1]
-        variances = np.zeros(self.mean.shape)
-        width = max(1, _VALUES_PER_SOLVE // n)
-        for rows, system in self._systems():
-            for block in np.split(np.arange(n), range(width, n, width)):
-                columns = system.covariance_with(block)
-                variances[np.ix_(rows, block)] = columns[block, np.arange(len(block))]
-        return pd.DataFrame(np.sqrt(variances.clip(0)), self.mean.index, self.mean.columns)
-
-    def _systems(self) -> Iterator[tuple[Array, "_System"]]:
-        evidence = self._evidence
-        for pattern, clamped in enumerate(evidence.clamped):
-            rows = np.flatnonzero(evidence.pattern_of_case == pattern)
-            yield rows, _System(self._model, clamped, evidence.in_force[pattern])
+        sd = exact_sd(self._evidence, len(self.mean))
+        return pd.DataFrame(sd, self.mean.index, self.mean.columns)
 
 
 def exact(
@@ -55,84 +42,93 @@ def exact(
     cases: Cases = None,
     *,
     do: Cases = None,
-    evidence_sd: Mapping[str, float] | None = None,
+    evidence_sd: EvidenceSd = None,
 ) -> ExactPosterior:
     """The exact posterior for each case. NaN, or a missing column, means unobserved.
 
     ``do`` and ``evidence_sd`` are as in ``settle``.
     """
-    model = as_network(model)
-    extended, cases, _ = add_sensors(model, cases, evidence_sd)
-    return ExactPosterior(extended, gather_evidence(extended, cases, do), len(model.names))
+    return ExactPosterior(prepare_evidence(as_network(model), cases, do, evidence_sd))
 
 
-class _System:
-    """``M x - V e = drive`` and ``M' e = force`` over the unobserved variables.
-
-    ``e`` is each prediction error over its variance. Solving for it too, instead of forming
-    ``M' V^-1 M``, needs no division, so zero variances are no special case. Variables with
-    no observed descendant form a triangular block, and substitution keeps them accurate.
-    """
-
-    def __init__(self, model: GaussianNetwork, clamped: Array, in_force: Array) -> None:
-        self.size = len(model.names)
-        matrix = model.error_matrix
-        upstream = _ancestors(model, clamped & in_force, in_force)
-        self.equations = np.flatnonzero(upstream & in_force)
-        self.core = np.flatnonzero(upstream & ~clamped)
-        self.tail = model.order[(~upstream & ~clamped)[model.order]]
-        self.tail_variances = model.variances[self.tail, None]
-        self.tail_on_core = matrix[self.tail][:, self.core]
-        within_tail = sparse.csc_array(matrix[self.tail][:, self.tail])
-        self.tail_factor = splu(within_tail, permc_spec="NATURAL", diag_pivot_thresh=0)
-
-        block = matrix[self.equations][:, self.core]
-        noise = sparse.diags_array(-model.variances[self.equations])
-        saddle = sparse.csc_array(sparse.block_array([[None, block.T], [block, noise]]))
-        self.saddle, self.scale = _equilibrated(saddle)
-        try:
-            self.factor = splu(self.saddle)
-        except RuntimeError:
-            raise ComputationError(
-                "the exact equations are singular to working precision; "
-                "look for variances that are nearly zero or nearly flat"
-            ) from None
-
-    def solve(self, drive: Array, force: Array) -> Array:
-        tail_errors = self.tail_factor.solve(force[self.tail], trans="T")
-        core_force = force[self.core] - self.tail_on_core.T @ tail_errors
-        right = self.scale * np.vstack([core_force, drive[self.equations]])
-        solution = self.factor.solve(right)
-        solution += self.factor.solve(right - self.saddle @ solution)
-        x = np.zeros_like(drive)
-        x[self.core] = (self.scale * solution)[: len(self.core)]
-        tail_drive = drive[self.tail] + self.tail_variances * tail_errors
-        x[self.tail] = self.tail_factor.solve(tail_drive - self.tail_on_core @ x[self.core])
-        return x
-
-    def covariance_with(self, variables: Sequence[int] | Array) -> Array:
-        force = np.zeros((self.size, len(variables)))
-        force[variables, np.arange(len(variables))] = 1
-        return self.solve(np.zeros_like(force), force)
+def exact_sd(evidence: Evidence, n_cases: int) -> Array:
+    """The posterior sd in the first few cases."""
+    patterns, places = np.unique(evidence.pattern_of_case[:n_cases], return_inverse=True)
+    with np.errstate(all="ignore"):
+        sd = _sd(evidence, patterns, len(evidence.model.names) - len(evidence.measured))
+    return _finite(sd[places], "sds", evidence)
 
 
-def _ancestors(model: GaussianNetwork, start: Array, in_force: Array) -> Array:
-    """The starting nodes and all that feed them through equations in force."""
-    if not start.any():
-        return start
-    arcs = sparse.diags_array(in_force.astype(float)) @ abs(model.error_matrix)
-    arcs.eliminate_zeros()
-    hops = csgraph.dijkstra(arcs, indices=np.flatnonzero(start), unweighted=True, min_only=True)
-    return np.isfinite(hops)
+def _means(evidence: Evidence) -> Array:
+    known, tolerance = np.nan_to_num(evidence.values), _tolerance(evidence)
+    means, trusted = np.empty_like(known), np.empty(len(known), bool)
+    counts = np.bincount(evidence.pattern_of_case)
+    by_pattern = np.argsort(evidence.pattern_of_case, kind="stable")
+    starts, octaves = np.cumsum(counts) - counts, np.frexp(counts)[1]
+    # Patterns with about as many cases share a stack. The shorter repeat their last case.
+    for octave in np.unique(octaves):
+        for patterns, stack in _stacks(evidence, np.flatnonzero(octaves == octave)):
+            count = counts[patterns, None]
+            for block in _blocks(count.max(), len(patterns) * known.shape[1]):
+                rows = by_pattern[starts[patterns, None] + np.minimum(block, count - 1)]
+                found, trusted[rows] = stack.means(known[rows].transpose(0, 2, 1), tolerance)
+                means[rows] = found.transpose(0, 2, 1)
+    for pattern in np.unique(evidence.pattern_of_case[~trusted]):
+        rows = by_pattern[starts[pattern] : starts[pattern] + counts[pattern]]
+        rows = rows[~trusted[rows]]
+        means[rows] = precise_means(evidence, pattern, known[rows])
+    return means
 
 
-def _equilibrated(matrix: sparse.csc_array) -> tuple[sparse.csc_array, Array]:
-    """Scale rows and columns alike towards a largest entry of 1, so units do not matter."""
-    entries = matrix.tocoo()
-    scale = np.ones(matrix.shape[0])
-    for _ in range(6):
-        largest = np.zeros_like(scale)
-        np.maximum.at(largest, entries.row, abs(entries.data) * scale[entries.col])
-        scale = np.sqrt(scale / np.where(largest > 0, largest, 1))
-    entries.data = entries.data * scale[entries.row] * scale[entries.col]
-    return sparse.csc_array(entries), scale[:, None]
+def _sd(evidence: Evidence, wanted: Array, n: int) -> Array:
+    """The sd of the first ``n`` variables, a row for each wanted pattern."""
+    model, tolerance, parts = evidence.model, _tolerance(evidence), [np.empty((0, n))]
+    for patterns, stack in _stacks(evidence, wanted):
+        blocks = _blocks(n, len(patterns) * len(model.names))
+        variances, errors = np.concatenate([stack.posterior_variances(b) for b in blocks], axis=2)
+        sd, doubtful = np.sqrt(variances.clip(0)), ~within(errors, tolerance * variances)
+        for k in np.flatnonzero(doubtful.any(axis=1)):
+            pattern = patterns[k]
+            # No relative error vouches for a zero, so ask the model's structure.
+            pinned = pinned_variables(model, evidence.clamped[pattern], evidence.in_force[pattern])
+            zero = pinned[:n] & (variances[k] <= 2 * errors[k])
+            sd[k, zero] = 0
+            if len(rest := np.flatnonzero(doubtful[k] & ~zero)):
+                sd[k, rest] = precise_sd(evidence, pattern, rest)
+        parts.append(sd)
+    return np.concatenate(parts)
+
+
+def _stacks(evidence: Evidence, patterns: Array) -> Iterator[tuple[Array, Stack]]:
+    height = max(1, _ENTRIES_PER_STACK // evidence.model.error_matrix.nnz)
+    for start in range(0, len(patterns), height):
+        yield from _factorised(evidence, patterns[start : start + height])
+
+
+def _factorised(evidence: Evidence, patterns: Array) -> Iterator[tuple[Array, Stack]]:
+    """One stack, or smaller ones if a singular block would spoil the others."""
+    stack = Stack(evidence, patterns)
+    if stack.is_singular and len(patterns) > 1:
+        for half in np.array_split(patterns, 2):
+            yield from _factorised(evidence, half)
+    else:
+        yield patterns, stack
+
+
+def _blocks(n_columns: int, height: int) -> list[range]:
+    width = max(1, _VALUES_PER_SOLVE // height)
+    return [range(start, min(start + width, n_columns)) for start in range(0, n_columns, width)]
+
+
+def _tolerance(evidence: Evidence) -> float:
+    return min(_TOLERANCE_PER_VARIABLE * len(evidence.model.names), _LOOSEST)
+
+
+def _finite(values: Array, what: str, evidence: Evidence) -> Array:
+    if not np.isfinite(values).all():
+        row, i = np.argwhere(~np.isfinite(values))[0]
+        raise ComputationError(
+            f"row {row + 1}: the exact {what} overflow at '{evidence.model.names[i]}'; "
+            "rescale the model's variables"
+        )
+    return values

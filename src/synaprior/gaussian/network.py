@@ -1,8 +1,7 @@
 """The linear-Gaussian Bayesian network."""
 
-import graphlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,9 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from synaprior import _limits
 from synaprior._checks import Array, Seed, check_count, frozen
 from synaprior._names import NameIndex, suggestion
 from synaprior.errors import InputError
+
+_LONGEST_CYCLE_SHOWN = 50
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class GaussianNetwork:
         slopes = sparse.csr_array(self.slopes, dtype=float, copy=True)
         slopes.sum_duplicates()
         slopes.data.flags.writeable = False
-        object.__setattr__(self, "names", tuple(str(name) for name in self.names))
+        object.__setattr__(self, "names", tuple(map(str, self.names)))
         object.__setattr__(self, "slopes", slopes)
         object.__setattr__(self, "intercepts", frozen(self.intercepts))
         object.__setattr__(self, "variances", frozen(self.variances))
@@ -92,6 +94,11 @@ class GaussianNetwork:
     def sample(self, n_cases: int, *, rng: Seed = None) -> pd.DataFrame:
         """Draw cases from the joint distribution."""
         check_count("n_cases", n_cases)
+        if int(n_cases) * len(self.names) > _limits.RESULT_VALUES:
+            raise InputError(
+                f"{n_cases:,} cases of {len(self.names):,} variables pass the limit of "
+                f"{_limits.RESULT_VALUES:,} values; sample in smaller batches"
+            )
         if np.isinf(self.variances).any():
             name = self.names[np.argmax(self.variances)]
             raise InputError(f"'{name}' has a flat prior, which cannot be sampled")
@@ -102,21 +109,48 @@ class GaussianNetwork:
                 values[:, child] += slope * values[:, parent]
         return pd.DataFrame(values, columns=self.columns)
 
-    @cached_property
+    @property
     def order(self) -> Array:
         """Positions with every parent before its children."""
-        starts, parents = self.slopes.indptr.tolist(), self.slopes.indices.tolist()
-        graph = {i: parents[starts[i] : starts[i + 1]] for i in range(len(self.names))}
-        return frozen(parents_first(graph, self.names), np.int64)
+        return self._sorted[0]
 
-    @cached_property
+    @property
     def depth(self) -> int:
         """The number of nodes on the longest chain of arcs."""
-        starts, parents = self.slopes.indptr.tolist(), self.slopes.indices.tolist()
-        depths = [0] * len(self.names)
-        for i in self.order.tolist():
-            depths[i] = 1 + max((depths[p] for p in parents[starts[i] : starts[i + 1]]), default=0)
-        return max(depths)
+        return self._sorted[1]
+
+    @cached_property
+    def _sorted(self) -> tuple[Array, int]:
+        """Take the nodes a generation at a time, each once its last parent is taken."""
+        arcs, n_parents = self.slopes.tocsc(), np.diff(self.slopes.indptr)
+        starts, children, waiting = arcs.indptr.tolist(), arcs.indices.tolist(), n_parents.tolist()
+        order, depth, generation = [], 0, np.flatnonzero(n_parents == 0).tolist()
+        while generation:
+            order += generation
+            parents, generation, depth = generation, [], depth + 1
+            for parent in parents:
+                for child in children[starts[parent] : starts[parent + 1]]:
+                    waiting[child] -= 1
+                    if not waiting[child]:
+                        generation.append(child)
+        if len(order) < len(self.names):
+            raise InputError(
+                f"the arcs form a cycle: {self._cycle(waiting)}; "
+                "a Bayesian network has none, so remove one arc"
+            )
+        return frozen(order, np.int64), depth
+
+    def _cycle(self, waiting: list[int]) -> str:
+        """Every node left waiting has a parent left waiting, so climbing must come round."""
+        node = int(np.flatnonzero(waiting)[0])
+        steps: dict[int, int] = {}
+        while node not in steps:
+            steps[node] = len(steps)
+            node = next(parent for parent in self.parents_of(node) if waiting[parent])
+        path = [self.names[i] for i in [*steps, node][steps[node] :]][::-1]
+        if len(path) > _LONGEST_CYCLE_SHOWN:
+            path[_LONGEST_CYCLE_SHOWN - 2 : -1] = ["..."]
+        return " -> ".join(path)
 
     @cached_property
     def error_matrix(self) -> sparse.csr_array:
@@ -140,15 +174,16 @@ class GaussianNetwork:
         n = len(self.names)
         if n == 0:
             raise InputError("the model has no variables")
-        name, count = Counter(self.names).most_common(1)[0]
-        if count > 1:
+        if len(set(self.names)) < n:
+            name = Counter(self.names).most_common(1)[0][0]
             raise InputError(f"node '{name}' appears twice; give each node its own name")
         if (self.slopes.shape, self.intercepts.shape, self.variances.shape) != ((n, n), (n,), (n,)):
             raise InputError(f"{n} names need {n} x {n} slopes, {n} intercepts and {n} variances")
 
     def _check_numbers(self) -> None:
-        arcs = self.slopes.tocoo()
-        for arc in np.flatnonzero(~np.isfinite(arcs.data)):
+        if not np.isfinite(self.slopes.data).all():
+            arcs = self.slopes.tocoo()
+            arc = np.argmin(np.isfinite(arcs.data))
             raise InputError(
                 f"node '{self.names[arcs.row[arc]]}', parent '{self.names[arcs.col[arc]]}': "
                 f"the coefficient is not finite ({arcs.data[arc]}); give a number"
@@ -163,17 +198,7 @@ class GaussianNetwork:
             ),
         }
         for message, at_fault in faults.items():
-            for i in np.flatnonzero(at_fault):
+            if at_fault.any():
+                i = np.argmax(at_fault)
                 fault = message.format(b=self.intercepts[i], v=self.variances[i])
                 raise InputError(f"node '{self.names[i]}': {fault}")
-
-
-def parents_first(parents: Mapping[int, Sequence[int]], names: Sequence[str]) -> list[int]:
-    """Sort a graph topologically, or name one of its cycles."""
-    try:
-        return list(graphlib.TopologicalSorter(parents).static_order())
-    except graphlib.CycleError as error:
-        path = " -> ".join(names[i] for i in error.args[1])
-        raise InputError(
-            f"the arcs form a cycle: {path}; a Bayesian network has none, so remove one arc"
-        ) from None

@@ -1,21 +1,23 @@
 """The report on a circuit's inference."""
 
 from collections.abc import Mapping
-from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from synaprior import plot
 from synaprior.circuit.circuit import Circuit
-from synaprior.circuit.comparison import beside_exact
+from synaprior.circuit.comparison import case_tables
 from synaprior.circuit.settling import Settled
 from synaprior.circuit.simulation import simulate
-from synaprior.gaussian.exact import exact
+from synaprior.gaussian.evidence import Evidence, prepare_evidence
+from synaprior.gaussian.exact import ExactPosterior
 from synaprior.plot.canvas import MOST_LABELS, axes
 from synaprior.report.page import Page, Section
 
 _CASES_SHOWN = 3
+_POINTS_SHOWN = 20_000
 _RECORDS, _NOISY_RECORDS = 200, 40
 _RASTER_STEPS, _RASTER_VARIABLES = 300, 4
 
@@ -27,26 +29,31 @@ def circuit_page(
     labels: pd.DataFrame,
     conditions: Mapping[str, Any],
 ) -> Page:
-    model, right = circuit.model, exact(circuit.model, cases, **conditions).mean
+    model, evidence = circuit.model, prepare_evidence(circuit.model, cases, **conditions)
+    right = ExactPosterior(evidence).mean
     gaps = (result.mean - right).abs().max(axis=1, skipna=False).rename("largest difference")
-    shown = list(islice(beside_exact(model, result, cases, labels, conditions), _CASES_SHOWN))
+    shown = list(case_tables(evidence, right, result, labels, _CASES_SHOWN))
     first = shown[0][1].set_index("variable")
 
     scatter = axes(None, xlabel="exact mean", ylabel="circuit's mean")
     scatter.axline((right.iat[0, 0],) * 2, slope=1, color="0.7", linewidth=1, zorder=0)
-    scatter.scatter(right.to_numpy().ravel(), result.mean.to_numpy().ravel(), 12, rasterized=True)
-    numbers = pd.Series(range(1, len(cases) + 1), name="case")
+    plotted = np.argsort(-gaps.to_numpy())[: max(1, _POINTS_SHOWN // len(model.names))]
+    points = (means.to_numpy()[plotted].ravel() for means in (right, result.mean))
+    scatter.scatter(*points, 12, rasterized=True)
+    cut = f" The plot shows the {len(plotted):,} that differ most." * (len(plotted) < len(right))
+    numbers = pd.Series(range(1, len(right) + 1), right.index, name="case")
+    labels = labels.iloc[np.arange(len(right)) % len(labels)].set_axis(right.index)
     sections = [
         Section(
             "The network",
             "Shaded variables are given in case 1. Blue arcs have positive slopes.",
             [plot.graph(model, first.index[first["role"] != "inferred"])],
         ),
-        _dynamics(circuit, cases[:1], conditions, first, int(result.steps.iloc[0])),
+        _dynamics(circuit, *_first_question(evidence), first, int(result.steps.iloc[0])),
         Section(
             "Beside exact inference",
             "The error is the circuit's own estimate, in posterior sd. The largest difference "
-            f"is in the variables' units. Up to {_CASES_SHOWN} cases follow in full.",
+            f"is in the variables' units. Up to {_CASES_SHOWN} cases follow in full.{cut}",
             [scatter],
             pd.concat([numbers, labels, result.statistics, gaps], axis=1),
         ),
@@ -55,10 +62,24 @@ def circuit_page(
     summary = (
         f"{circuit.n_neurons:,} {'damaged ' * bool(circuit.damage)}neurons with {circuit.dynamics} "
         f"dynamics code {len(model.names):,} variables. Cases settled: "
-        f"{(result.status == 'settled').sum():,} of {len(cases):,}. The largest difference from "
+        f"{(result.status == 'settled').sum():,} of {len(right):,}. The largest difference from "
         f"exact inference is {gaps.max(skipna=False):.2g}."
     )
     return Page("Inference by a neural circuit", summary, sections)
+
+
+def _first_question(evidence: Evidence) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Case 1 and its own conditions, since those may be tables with a row for each case."""
+    names, measured, pattern = evidence.model.names, evidence.measured, evidence.pattern_of_case[0]
+    values, n = evidence.values[0], len(names) - len(measured)
+    forced, variances = evidence.intervened[pattern], evidence.variances(pattern)
+    case = {names[i]: values[i] for i in np.flatnonzero((evidence.clamped[pattern] & ~forced)[:n])}
+    sd = {}
+    for sensor, i in enumerate(measured, n):
+        if evidence.clamped[pattern, sensor]:
+            case[names[i]], sd[names[i]] = values[sensor], np.sqrt(variances[sensor])
+    do = {names[i]: values[i] for i in np.flatnonzero(forced)}
+    return pd.DataFrame([case]), {"do": do, "evidence_sd": sd}
 
 
 def _dynamics(
