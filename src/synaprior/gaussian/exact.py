@@ -1,10 +1,12 @@
 """Exact inference by sparse factorisation: the reference that circuits are judged by."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from contextlib import contextmanager
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import ThreadpoolController
 
 from synaprior._checks import Array
 from synaprior.errors import ComputationError
@@ -20,6 +22,7 @@ _ENTRIES_PER_STACK = 30_000
 _VALUES_PER_SOLVE = 50_000
 _TOLERANCE_PER_VARIABLE = 1e-12  # Relative. Ordinary rounding grows with the model.
 _LOOSEST = 1e-8
+_thread_pools = cache(ThreadpoolController)
 
 
 class ExactPosterior:
@@ -27,7 +30,7 @@ class ExactPosterior:
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence, n = evidence, len(evidence.model.names) - len(evidence.measured)
-        with np.errstate(all="ignore"):
+        with _solving():
             means = _finite(_means(evidence)[:, :n], "means", evidence)
         self.mean = pd.DataFrame(means, evidence.index, evidence.model.columns[:n])
 
@@ -54,9 +57,16 @@ def exact(
 def exact_sd(evidence: Evidence, n_cases: int) -> Array:
     """The posterior sd in the first few cases."""
     patterns, places = np.unique(evidence.pattern_of_case[:n_cases], return_inverse=True)
-    with np.errstate(all="ignore"):
+    with _solving():
         sd = _sd(evidence, patterns, len(evidence.model.names) - len(evidence.measured))
     return _finite(sd[places], "sds", evidence)
+
+
+@contextmanager
+def _solving() -> Iterator[None]:
+    """Overflow is judged afterwards. BLAS threads make the small solves far slower under load."""
+    with np.errstate(all="ignore"), _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def _means(evidence: Evidence) -> Array:

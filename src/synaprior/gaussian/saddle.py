@@ -82,7 +82,7 @@ class Stack:
             sound = within(self._errors(doubt), allowed)
         trusted = np.ones(values.shape, bool)
         trusted[self.variables] = sound
-        return values.reshape(known.shape), trusted.reshape(known.shape).all(axis=1)
+        return values.reshape(known.shape), np.asarray(trusted.reshape(known.shape).all(axis=1))
 
     def posterior_variances(self, chosen: range) -> tuple[Array, Array]:
         """Variances of consecutive variables and their errors, as [pattern, chosen variable]."""

@@ -38,8 +38,8 @@ def circuit_page(
     scatter = axes(None, xlabel="exact mean", ylabel="circuit's mean")
     scatter.axline((right.iat[0, 0],) * 2, slope=1, color="0.7", linewidth=1, zorder=0)
     plotted = np.argsort(-gaps.to_numpy())[: max(1, _POINTS_SHOWN // len(model.names))]
-    points = (means.to_numpy()[plotted].ravel() for means in (right, result.mean))
-    scatter.scatter(*points, 12, rasterized=True)
+    xs, ys = (means.to_numpy()[plotted].ravel() for means in (right, result.mean))
+    scatter.scatter(xs, ys, 12, rasterized=True)
     cut = f" The plot shows the {len(plotted):,} that differ most." * (len(plotted) < len(right))
     numbers = pd.Series(range(1, len(right) + 1), right.index, name="case")
     labels = labels.iloc[np.arange(len(right)) % len(labels)].set_axis(right.index)
