@@ -10,8 +10,8 @@ import pytest
 from helpers import FARM, FARM_TEXT, SHARED, needs_shared
 
 import synaprior as sp
-from synaprior.gaussian.structure import Equation
 from synaprior.io.equations import parse_equation_structure
+from synaprior.models.gaussian.structure import Equation
 
 DATA = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)), columns=["x", "m", "y", "b"])
 MEDIATION = "m ~ a*x\ny ~ d*m + c*x"

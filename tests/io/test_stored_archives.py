@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import synaprior as sp
-from synaprior.io.archives import _CLASSES
+from synaprior.io.archives.schema import CODECS
 
 FOLDER = Path(__file__).parents[1] / "archives/1"
 POINTS = [[-0.5, 0.2], [0.7, -0.1]]
@@ -62,4 +62,4 @@ def test_nothing_is_lost_on_the_way_in(name, tmp_path):
 
 def test_every_class_has_a_fixture():
     headers = "".join(json.dumps(contents(path)[0]) for path in FOLDER.glob("*.npz"))
-    assert [name for name in _CLASSES if f'"class": "{name}"' not in headers] == []
+    assert [name for name in CODECS if f'"class": "{name}"' not in headers] == []

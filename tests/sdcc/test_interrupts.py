@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import synaprior as sp
-from synaprior import _interrupts
 from synaprior.sdcc import growth
 from synaprior.sdcc.problems import module_1
+from synaprior.support import interrupts
 
 
 @pytest.mark.parametrize("solver", ["fast", "quickprop"])
@@ -18,7 +18,7 @@ def test_short_calls_on_another_thread_grow_the_same_network(solver, monkeypatch
     net = sp.SDCCRegressor(solver, max_units=3, random_state=0)
     whole = net.fit(inputs, posteriors).predict(inputs)
     monkeypatch.setattr(growth, "_WORK_PER_CALL", 1)
-    monkeypatch.setattr(_interrupts, "_LONG", 0)
+    monkeypatch.setattr(interrupts, "_LONG", 0)
     np.testing.assert_array_equal(net.fit(inputs, posteriors).predict(inputs), whole)
 
 
@@ -36,7 +36,7 @@ def test_ctrl_c_is_heard_in_the_middle_of_a_call_and_ends_the_job():
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            _interrupts.interruptibly(job, np.inf)
+            interrupts.interruptibly(job, np.inf)
     finally:
         signal.signal(signal.SIGINT, before)
     heard.set()
@@ -45,7 +45,7 @@ def test_ctrl_c_is_heard_in_the_middle_of_a_call_and_ends_the_job():
 
 def test_an_error_on_the_other_thread_is_raised_here():
     with pytest.raises(ZeroDivisionError):
-        _interrupts.interruptibly(lambda: 1 / 0, np.inf)
+        interrupts.interruptibly(lambda: 1 / 0, np.inf)
 
 
 @pytest.mark.filterwarnings("ignore:The number of unique classes")

@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 import synaprior as sp
-from synaprior import _limits
-from synaprior._parallel import worker_count
 from synaprior.examples.judgements import simulated_study
+from synaprior.support import limits
+from synaprior.support.parallel import worker_count
 
 ENDLESS_SWEEP = """
 import os, time, synaprior as sp
@@ -37,7 +37,7 @@ def test_no_number_of_jobs_follows_joblibs_configuration():
     assert (table["process"] == os.getpid()).all()
 
 
-@pytest.mark.parametrize("n_jobs", [0, 1.5, "2", _limits.JOBS + 1])
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "2", limits.JOBS + 1])
 def test_a_wrong_number_of_jobs_is_refused(n_jobs):
     study = simulated_study(2)
     for run in (

@@ -3,11 +3,11 @@
 import click
 import pandas as pd
 
-from synaprior.circuit.comparison import beside_exact
-from synaprior.circuit.settling import Settled
 from synaprior.cli.circuit_inputs import Question
 from synaprior.cli.common import emit, emit_json, records
-from synaprior.gaussian.network import GaussianNetwork
+from synaprior.inference.comparison import beside_exact
+from synaprior.inference.settling import Settled
+from synaprior.models.gaussian.network import GaussianNetwork
 
 
 def print_answers(model: GaussianNetwork, question: Question, result: Settled, style: str) -> None:

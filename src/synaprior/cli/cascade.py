@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 import synaprior as sp
-from synaprior._names import listing
 from synaprior.cli import common
 from synaprior.cli.common import FILE
 from synaprior.errors import InputError, SynapriorWarning
+from synaprior.support.names import listing
 
 
 @click.group()
@@ -117,7 +117,7 @@ def predict(
     """Print a saved NETWORK's predictions for each row of TABLE, as CSV."""
     import pandas as pd
 
-    from synaprior.io.archives import load_as
+    from synaprior.io.archives.container import load_as
     from synaprior.io.tables import read_table
 
     fitted = load_as(network, "SDCCRegressor", "SDCCClassifier")

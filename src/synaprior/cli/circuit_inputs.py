@@ -62,7 +62,7 @@ class Question(NamedTuple):
 
 def build_circuit(model: Path, name: str | None, seed: int, **settings: Any) -> sp.Circuit:
     """Compile MODEL, or load it if it is a saved circuit, then apply any damage."""
-    from synaprior.circuit.damage import damaged
+    from synaprior.inference.damage import damaged
     from synaprior.io.models import read_model_or_circuit
 
     compiling = {key: value for key in _COMPILING if (value := settings.pop(key)) is not None}

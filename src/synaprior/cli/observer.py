@@ -178,7 +178,7 @@ def decay(
 
 
 def _open(source: Path) -> sp.Observer:
-    from synaprior.io.archives import load_as
+    from synaprior.io.archives.container import load_as
 
     is_description = source.suffix.lower() == ".toml"
     return _from_description(source, 0) if is_description else load_as(source, "Observer")
@@ -209,7 +209,7 @@ def _from_table(learned: sp.Observer, table: Table, unused: list[str]) -> pd.Dat
 def _from_values(learned: sp.Observer, values: tuple[str, ...]) -> pd.DataFrame:
     import pandas as pd
 
-    from synaprior._names import NameIndex
+    from synaprior.support.names import NameIndex
 
     columns = learned.columns
     texts = {0: list(values)}

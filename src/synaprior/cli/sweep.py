@@ -21,7 +21,7 @@ def sweep(spec: Path, output: Path | None, jobs: int, scheduler: str | None) -> 
     Finished cells are kept in a .cells file beside the output, or else beside SPEC, and a rerun
     resumes from it. If any cell fails, the rest go on and the exit code is 1.
     """
-    from synaprior._parallel import workers_preloading
+    from synaprior.support.parallel import workers_preloading
 
     if spec.suffix.lower() != ".toml":
         raise InputError(f"{spec}: give a file whose name ends in .toml")

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from synaprior._extras import require
-from synaprior.circuit.circuit import Circuit
+from synaprior.compilers.circuit import Circuit
 from synaprior.errors import InputError
-from synaprior.gaussian.evidence import Cases
 from synaprior.io.files import PathLike, replacing
+from synaprior.models.gaussian.evidence import Cases
+from synaprior.support.extras import require
 
 
 def export(thing: Any, path: PathLike, *, case: Cases = None) -> None:
@@ -32,7 +32,8 @@ def export(thing: Any, path: PathLike, *, case: Cases = None) -> None:
 
             library.write(scratch, spiking_graph(thing, case))
         else:
-            from synaprior.exporters.onnx_models import cascade_model, circuit_model
+            from synaprior.exporters.onnx_cascade import cascade_model
+            from synaprior.exporters.onnx_circuit import circuit_model
 
             model = (
                 circuit_model(thing, case) if isinstance(thing, Circuit) else cascade_model(thing)

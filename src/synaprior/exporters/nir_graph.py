@@ -13,14 +13,14 @@ from typing import Any
 import nir
 import numpy as np
 
-from synaprior._names import listing
-from synaprior.circuit.circuit import Circuit
-from synaprior.circuit.gains import tempo_of
-from synaprior.circuit.linear import calibrate, decoders, encoders
-from synaprior.circuit.population import STEP_SECONDS
+from synaprior.compilers.circuit import Circuit
+from synaprior.dynamics.dynamics import rows_of
 from synaprior.errors import InputError, SynapriorWarning
-from synaprior.exporters.any_mask import gains_for_any_mask
-from synaprior.gaussian.evidence import Cases
+from synaprior.exporters.any_mask import parameters_for_any_mask
+from synaprior.inference.fixed_weights import calibrated, decoders, encoders, started
+from synaprior.models.gaussian.evidence import Cases
+from synaprior.neurons.neuron import STEP_SECONDS
+from synaprior.support.names import listing
 
 _LOOP_GAIN = 0.2
 _MEMBRANE_SECONDS = 0.2
@@ -36,26 +36,31 @@ def spiking_graph(circuit: Circuit, case: Cases) -> Any:
     The mask silences an observed variable's neurons, and its evidence stands in for them.
     Average the output over time.
     """
-    if circuit.dynamics != "spiking":
-        raise InputError("NIR has no rate neuron; compile with dynamics 'spiking', or use .onnx")
-    gains, tissue, n = gains_for_any_mask(circuit, case), circuit.tissue, len(circuit.ranges)
-    if (exact := (gains.weight > 0) & (gains.leak < gains.friction)).any():
+    wiring, n = circuit.wiring, len(circuit.ranges)
+    if "nir" not in wiring.neuron.exports:
+        raise InputError(
+            "NIR has no rate neuron, nor one of your own; compile with dynamics 'spiking', or "
+            "use .onnx"
+        )
+    parameters = rows_of(parameters_for_any_mask(circuit, case), 0)
+    if (exact := (parameters.softness < 1)).any():
         names = listing(circuit.model.names[i] for i in np.flatnonzero(exact))
         raise InputError(
             f"the variance of {names} is zero or nearly, which needs an integrator that NIR's "
             "simulators lack; use to_nengo"
         )
-    speed = _LOOP_GAIN / tempo_of(circuit).loop_gain
-    duration = float(np.ceil(10 * STEP_SECONDS / (speed * gains.slowest)))
+    speed = _LOOP_GAIN / circuit.rule.loop_gain
+    duration = float(np.ceil(10 * STEP_SECONDS / (speed * parameters.slowest[0])))
     if duration > _LONG_SECONDS:
         message = (
             f"with little evidence, the exported circuit takes up to {duration:,.0f} s to settle"
         )
         warnings.warn(message, SynapriorWarning, stacklevel=3)
 
-    ranges = circuit.ranges if case is None else calibrate(circuit, case)[1].ranges[0]
-    force = (tissue.to_values * gains.weight @ tissue.to_errors).toarray()
-    couple = encoders(circuit, ranges) @ (-speed * gains.step[:, None] * force)
+    ranges = circuit.ranges if case is None else calibrated(started(circuit, case)).state.ranges[0]
+    descend = -speed * parameters.step[:, None] * (wiring.to_values * parameters.weight).toarray()
+    push = encoders(wiring.gains, ranges) @ descend
+    couple, steady = push @ wiring.to_errors, push @ wiring.connections["to_errors"].offset
     clamp = np.hstack([np.eye(n), -np.diag(circuit.centres)])
     size = len(circuit.population.gains)
     silence = -_SILENCING * np.repeat(np.eye(n, 2 * n, n), size, axis=0)
@@ -73,9 +78,9 @@ def spiking_graph(circuit: Circuit, case: Cases) -> Any:
     # Decoded values are added to the input's evidence, so both stages that follow read the sum.
     nodes = {
         "input": nir.Input(np.array([2 * n])),
-        "encode": nir.Linear(couple @ clamp + silence),
+        "encode": nir.Affine(couple @ clamp + silence, steady),
         "neurons": neurons,
-        "decode": nir.Linear(np.pad(decoders(circuit, ranges).toarray(), ((0, n), (0, 0)))),
+        "decode": nir.Linear(np.pad(decoders(wiring.decoders, ranges).toarray(), ((0, n), (0, 0)))),
         "readout": nir.Affine(clamp, np.array(circuit.centres)),
         "output": nir.Output(np.array([n])),
     }

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from synaprior import _limits
-from synaprior._names import NameIndex, listing
 from synaprior.errors import InputError
-from synaprior.gaussian.network import GaussianNetwork, Node
-from synaprior.gaussian.structure import Structure, from_arcs
 from synaprior.io.files import check_size
+from synaprior.models.gaussian.network import GaussianNetwork, Node
+from synaprior.models.gaussian.structure import Structure, from_arcs
+from synaprior.support import limits
+from synaprior.support.names import NameIndex, listing
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -148,7 +148,7 @@ def _expanded(data: bytes) -> bytes:
     for signature, opener in _OPENERS.items():
         if data.startswith(signature):
             try:
-                data = opener(io.BytesIO(data)).read(_limits.FILE_BYTES + 1)
+                data = opener(io.BytesIO(data)).read(limits.FILE_BYTES + 1)
             except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
                 raise _damaged(error) from None
             check_size(len(data), "once decompressed")

@@ -12,12 +12,12 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from synaprior._checks import Array
-from synaprior._names import NameIndex, listing, loosely
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.io.files import naming
 from synaprior.io.grids import Cell, cell_text
 from synaprior.io.numerals import choice_pairs, read_numbers, readings
+from synaprior.support.checks import Array
+from synaprior.support.names import NameIndex, listing, loosely
 
 FORMULA_START = r"[=+\-@\t\r\n]"
 _BLANK_NUMBERS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "."}

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise, product
 
-from synaprior import _limits
 from synaprior.errors import InputError
-from synaprior.gaussian.structure import Structure, covariance_fault, from_arcs
 from synaprior.io.expressions import Token
+from synaprior.models.gaussian.structure import Structure, covariance_fault, from_arcs
+from synaprior.support import limits
 
 _GAP = r"(?:[\s\ufeff\u200b]|(?://|\#)[^\n]*+|(?>/\*.*?\*/))"
 _QUOTED = r'"(?:[^"\\]|\\.)*"|\u201c[^\u201d]*\u201d'
@@ -108,8 +108,8 @@ class _Parser:
         return name
 
     def group(self, defaults: Attributes, depth: int) -> list[str]:
-        if depth > _limits.NESTING:
-            raise self.unexpected(f"braces may nest at most {_limits.NESTING} deep")
+        if depth > limits.NESTING:
+            raise self.unexpected(f"braces may nest at most {limits.NESTING} deep")
         nodes: list[str] = []
         while not self.take("}"):
             # Outside inner braces, dagitty's "a, b -> c" would look like two arcs and give one.

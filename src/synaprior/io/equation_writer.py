@@ -3,8 +3,8 @@
 import math
 
 from synaprior.errors import InputError
-from synaprior.gaussian.network import GaussianNetwork
 from synaprior.io.equations import quoted
+from synaprior.models.gaussian.network import GaussianNetwork
 
 
 def to_equations(model: GaussianNetwork) -> str:

@@ -6,13 +6,13 @@ import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
-from synaprior._names import loosely, suggestion
 from synaprior.errors import InputError, SynapriorWarning
-from synaprior.gaussian.network import GaussianNetwork, Node
-from synaprior.gaussian.structure import Equation, Structure, covariance_fault
 from synaprior.io.expressions import Term, Token, constant, parse_sum, tokenize
 from synaprior.io.files import naming
 from synaprior.io.pasted import unwrap
+from synaprior.models.gaussian.network import GaussianNetwork, Node
+from synaprior.models.gaussian.structure import Equation, Structure, covariance_fault
+from synaprior.support.names import loosely, suggestion
 
 _CONSTRAINT = "constraints between parameters are not supported; write their values instead"
 _REFUSED = {

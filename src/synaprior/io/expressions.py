@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from synaprior import _limits
 from synaprior.errors import InputError
+from synaprior.support import limits
 
 _TOKEN = re.compile(
     r"""(?P<space>[^\S\n]+|[\u200b\ufeff])
@@ -129,8 +129,8 @@ class _Parser:
 
     def signed(self) -> list[Term]:
         self.depth += 1
-        if self.depth > _limits.NESTING:
-            raise InputError(f"the expression nests more than {_limits.NESTING} deep; simplify it")
+        if self.depth > limits.NESTING:
+            raise InputError(f"the expression nests more than {limits.NESTING} deep; simplify it")
         if sign := self.take("+", "-"):
             terms = _negated(self.signed()) if sign == "-" else self.signed()
         else:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from synaprior import _limits
 from synaprior.errors import InputError
+from synaprior.support import limits
 
 PathLike = str | os.PathLike[str]
 ZIP = b"PK\x03\x04"  # How workbooks and our own archives begin.
@@ -29,9 +29,9 @@ def naming(place: object) -> Iterator[None]:
 
 
 def check_size(n_bytes: int, path: PathLike) -> None:
-    if n_bytes > _limits.FILE_BYTES:
+    if n_bytes > limits.FILE_BYTES:
         raise InputError(
-            f"{path}: {n_bytes:,} bytes pass the limit of {_limits.FILE_BYTES:,}; split the file"
+            f"{path}: {n_bytes:,} bytes pass the limit of {limits.FILE_BYTES:,}; split the file"
         )
 
 
@@ -39,7 +39,7 @@ def read_bytes(path: PathLike) -> bytes:
     try:
         check_size(Path(path).stat().st_size, path)
         with open(path, "rb") as file:
-            data = file.read(_limits.FILE_BYTES + 1)  # A pipe has no size to check first.
+            data = file.read(limits.FILE_BYTES + 1)  # A pipe has no size to check first.
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from None
     check_size(len(data), path)

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from synaprior import _limits
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.io.files import ZIP, check_size, decode
+from synaprior.support import limits
 
 Cell = str | float  # Binary formats store numbers as numbers, which leaves nothing to guess.
 Line = tuple[int, list[Cell]]
@@ -96,7 +96,7 @@ def _delimiter(text: str, is_expected: IsExpected) -> str:
 
 
 def _text_lines(text: str, delimiter: str) -> Iterator[Line]:
-    csv.field_size_limit(max(csv.field_size_limit(), _limits.FILE_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.FILE_BYTES))
     read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
     text = re.sub(r'" +(?=[,;\t\n])', '"', text.removesuffix("\n") + "\n")
     source = io.StringIO(text).readlines()

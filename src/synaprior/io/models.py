@@ -3,10 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from synaprior.circuit.circuit import Circuit
+from synaprior.compilers.circuit import Circuit
 from synaprior.errors import InputError
-from synaprior.gaussian.network import GaussianNetwork
-from synaprior.gaussian.pgmpy_objects import as_network
 from synaprior.io.bnlearn import R_SIGNATURES, parse_fit
 from synaprior.io.dot import is_graph
 from synaprior.io.equation_writer import to_equations
@@ -14,6 +12,8 @@ from synaprior.io.equations import parse_equations
 from synaprior.io.files import ZIP, PathLike, decode, is_path, naming, read_bytes, write_text
 from synaprior.io.pasted import unwrap
 from synaprior.io.pgmpy_json import is_json, parse_json, to_json
+from synaprior.models.gaussian.network import GaussianNetwork
+from synaprior.models.gaussian.pgmpy_objects import as_network
 
 
 def read_model(path: Any, *, name: str | None = None) -> GaussianNetwork:
@@ -33,7 +33,7 @@ def read_model_or_circuit(path: PathLike, name: str | None) -> GaussianNetwork |
         if data.startswith(R_SIGNATURES):
             return parse_fit(data, name)
         if data.startswith(ZIP):
-            from synaprior.io.archives import load_as
+            from synaprior.io.archives.container import load_as
 
             return load_as(path, "Circuit", "GaussianNetwork")
         text = decode(data)

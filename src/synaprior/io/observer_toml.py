@@ -7,10 +7,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 from scipy import stats
 
-from synaprior._names import listing, loosely, suggestion
 from synaprior.errors import InputError
 from synaprior.io.files import PathLike, naming
 from synaprior.io.specs import read_toml
+from synaprior.support.names import listing, loosely, suggestion
 
 # Parameters are named, so that nobody need guess between sd and variance, or scale and rate.
 FAMILIES: dict[str, Callable[..., Any]] = {

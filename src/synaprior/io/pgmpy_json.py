@@ -5,11 +5,11 @@ import math
 from collections import Counter
 from typing import Any
 
-from synaprior._names import suggestion
 from synaprior.errors import InputError
-from synaprior.gaussian.network import GaussianNetwork, Node
-from synaprior.gaussian.structure import Structure, from_arcs
 from synaprior.io.files import naming
+from synaprior.models.gaussian.network import GaussianNetwork, Node
+from synaprior.models.gaussian.structure import Structure, from_arcs
+from synaprior.support.names import suggestion
 
 INTERCEPT = "(Intercept)"
 

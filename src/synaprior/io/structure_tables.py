@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from synaprior._names import NameIndex, listing, loosely
 from synaprior.errors import InputError
-from synaprior.gaussian.structure import Structure, from_arcs
 from synaprior.io.files import PathLike
 from synaprior.io.grids import cell_text, split_cells
 from synaprior.io.tables import read_table
+from synaprior.models.gaussian.structure import Structure, from_arcs
+from synaprior.support.names import NameIndex, listing, loosely
 
 _ARC_HEADERS = (("from", "to"), ("parent", "child"), ("source", "target"))
 _ARC_WORDS = [word for pair in _ARC_HEADERS for word in pair]

@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection
 from itertools import pairwise
 
-from synaprior._names import suggestion
 from synaprior.errors import InputError
-from synaprior.gaussian.structure import Structure, from_arcs
 from synaprior.io.dot import is_graph, parse_graph
 from synaprior.io.equations import parse_equation_structure
 from synaprior.io.pasted import unwrap
+from synaprior.models.gaussian.structure import Structure, from_arcs
+from synaprior.support.names import suggestion
 
 _ARROW = r"(<-+>|-+>|<-+|--|\u2192)"
 

@@ -8,15 +8,15 @@ from typing import Any
 import pandas as pd
 
 from synaprior.errors import InputError
-from synaprior.gaussian.fitting import find_columns, fit_structure
-from synaprior.gaussian.network import GaussianNetwork
-from synaprior.gaussian.structure import Structure, from_arcs
 from synaprior.io import bnlearn, pgmpy_json
 from synaprior.io.files import ZIP, PathLike, decode, is_path, naming, read_bytes
 from synaprior.io.models import read_model
 from synaprior.io.structure_tables import frame_structure, read_structure_table
 from synaprior.io.structure_text import is_structure_text, parse_structure_text
 from synaprior.io.summaries import read_pooled_table
+from synaprior.models.gaussian.fitting import find_columns, fit_structure
+from synaprior.models.gaussian.network import GaussianNetwork
+from synaprior.models.gaussian.structure import Structure, from_arcs
 
 
 def fit_model(

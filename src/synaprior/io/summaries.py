@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from synaprior._checks import Array
 from synaprior.errors import SynapriorWarning
 from synaprior.io.columns import Table
 from synaprior.io.files import PathLike
 from synaprior.io.tables import MissingCodes, read_table
+from synaprior.support.checks import Array
 
 _SUMMARY_WORD = re.compile(
     r"\b((sub)?tota+l\w*|sum|summe|somme|suma|gesamt\w*|ergebnis|overall"

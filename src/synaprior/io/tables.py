@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Sequence
 
 import pandas as pd
 
-from synaprior._names import loosely
 from synaprior.errors import InputError
 from synaprior.io.columns import FORMULA_START, Table, unguarded
 from synaprior.io.files import PathLike, naming, read_bytes, write_text
 from synaprior.io.grids import Cell, Grid, Line, cell_text, split_cells
 from synaprior.io.numerals import readings
+from synaprior.support.names import loosely
 
 MissingCodes = Sequence[str | float]
 # What Qualtrics writes in its rows of question text and of import codes.

@@ -5,11 +5,11 @@ from typing import Any
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from synaprior._names import listing
 from synaprior.errors import InputError
-from synaprior.gaussian.network import GaussianNetwork, Node
 from synaprior.io.expressions import parse_sum, tokenize
 from synaprior.io.files import naming
+from synaprior.models.gaussian.network import GaussianNetwork, Node
+from synaprior.support.names import listing
 
 
 def parse_xdsl(text: str) -> GaussianNetwork:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from synaprior._checks import Array
 from synaprior.errors import InputError
 from synaprior.judgements.trials import Trials
+from synaprior.support.checks import Array
 
 _NUDGE = 1e-6
 _MOST_STEPS = 60
@@ -45,7 +45,7 @@ class Account:
 
     def fit(self, trials: Trials) -> tuple[Array, Array]:
         """Each unit's least-squares values, and the number of parameters that it used."""
-        start, low, high = self._limits()
+        start, low, high = self.limits()
         fits = [self._descend(trials, start)]
         if len(start):
             fits += [self._descend(trials, (start * share).clip(low, high)) for share in _RESTARTS]
@@ -55,7 +55,7 @@ class Account:
 
     def identified(self, trials: Trials) -> tuple[Array, Array]:
         """Which parameters each unit's trials pin down, and how many combinations of them."""
-        start, low, high = self._limits()
+        start, low, high = self.limits()
         if not len(start):
             return np.zeros((trials.n_units, 0), bool), np.zeros(trials.n_units)
         # Look at an unremarkable point, where no parameter happens to switch another off.
@@ -81,7 +81,7 @@ class Account:
 
     def _descend(self, trials: Trials, start: Array) -> Array:
         """Levenberg-Marquardt within the bounds, for all units at once."""
-        _, low, high = self._limits()
+        _, low, high = self.limits()
         values = np.tile(start, (trials.n_units, 1))
         error, damping = self._squared_error(trials, values), np.full(trials.n_units, 1e-3)
         busy = np.full(trials.n_units, len(start) > 0) & (trials.counts > 0)
@@ -105,7 +105,7 @@ class Account:
 
     def _slopes(self, trials: Trials, values: Array) -> Array:
         base = self._unclipped(trials, values)
-        nudges = np.where(values + _NUDGE > self._limits()[2], -_NUDGE, _NUDGE)
+        nudges = np.where(values + _NUDGE > self.limits()[2], -_NUDGE, _NUDGE)
         moved = [self._unclipped(trials, values + nudges * one) for one in np.eye(values.shape[1])]
         return (np.transpose(moved) - base[:, None]) / nudges[trials.unit]
 
@@ -124,5 +124,5 @@ class Account:
             )
         return answers
 
-    def _limits(self) -> Array:
+    def limits(self) -> Array:
         return np.array(list(self.parameters.values()), float).reshape(-1, 3).T

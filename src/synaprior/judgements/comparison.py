@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from synaprior._checks import Array, Seed, check_count
-from synaprior._names import listing
-from synaprior._parallel import check_jobs, parallel_map
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.judgements.account import Account
 from synaprior.judgements.fitting import ACCOUNTS, by_name, fit_rows, modules_for, resolve
 from synaprior.judgements.neural import JudgementModules
 from synaprior.judgements.trials import Trials, units_of, usable
+from synaprior.support.checks import Array, Seed, check_count
+from synaprior.support.names import listing
+from synaprior.support.parallel import check_jobs, parallel_map
 
 _SAME_RMSE = 1e-6
 

@@ -10,10 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from synaprior import _limits
-from synaprior._checks import Array, Seed, check_choice, check_count, check_number
-from synaprior._names import listing
-from synaprior._parallel import check_jobs, parallel_map
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.judgements.account import SUMMARY, Account
 from synaprior.judgements.neural import (
@@ -24,6 +20,10 @@ from synaprior.judgements.neural import (
 )
 from synaprior.judgements.rivals import RIVALS
 from synaprior.judgements.trials import STIMULUS, Trials, standardised, units_of, usable
+from synaprior.support import limits
+from synaprior.support.checks import Array, Seed, check_choice, check_count, check_number
+from synaprior.support.names import listing
+from synaprior.support.parallel import check_jobs, parallel_map
 
 ACCOUNTS = ("neural", "decay", *RIVALS)
 _LEAST_NOISE = 0.005  # Half a percentage point, so that a perfect fit has a finite likelihood.
@@ -129,15 +129,15 @@ class JudgementFit:
         A person's come from resampling their whole problems, and a group's from resampling its
         people.
         """
-        check_count("n", n, 2, _limits.BOOTSTRAP_DRAWS)
+        check_count("n", n, 2, limits.BOOTSTRAP_DRAWS)
         check_jobs(n_jobs)
         check_number("level", level, 0, 1, positive=True)
         if self.account == "best_rule" or not self.values.size:  # There is no number to bound.
             return pd.DataFrame(columns=[self.by, "parameter", "estimate", "low", "high"])
-        if n * self.values.size > _limits.RESULT_VALUES:
+        if n * self.values.size > limits.RESULT_VALUES:
             raise InputError(
                 f"{n:,} resamples of {self.values.size:,} parameters pass the limit of "
-                f"{_limits.RESULT_VALUES:,} values; ask for fewer resamples"
+                f"{limits.RESULT_VALUES:,} values; ask for fewer resamples"
             )
         cluster, generator = self._clusters(), np.random.default_rng(rng)
         tasks = [(self._model, self._trials, cluster, *generator.spawn(1)) for _ in range(n)]

@@ -6,8 +6,6 @@ from functools import cache
 import numpy as np
 from scipy.special import expit
 
-from synaprior._checks import Array
-from synaprior._interrupts import interruptibly
 from synaprior.judgements.account import Account
 from synaprior.judgements.pooling import pool
 from synaprior.judgements.trials import Trials
@@ -19,6 +17,8 @@ from synaprior.sdcc.growth import Settings
 from synaprior.sdcc.network import CascadeNetwork
 from synaprior.sdcc.problems import bayes_grid
 from synaprior.sdcc.training import grow
+from synaprior.support.checks import Array
+from synaprior.support.interrupts import interruptibly
 
 _MODULE_1_UNITS = 6
 _WORK_PER_UNIT = 5e5  # Pooling's small inverses take as long as this many multiplications.

@@ -9,8 +9,8 @@ Expectation-maximisation learns the kinds from the same rows as the weights.
 import numpy as np
 from scipy.special import softmax
 
-from synaprior._checks import Array
 from synaprior.judgements.trials import Trials
+from synaprior.support.checks import Array
 
 _ROUNDS = 12
 _NOISE_SHAPE = 0.5

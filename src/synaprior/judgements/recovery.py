@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from synaprior._checks import Seed, check_number
-from synaprior._names import NameIndex
-from synaprior._parallel import check_jobs, parallel_map
 from synaprior.errors import InputError
 from synaprior.judgements.account import Account
 from synaprior.judgements.fitting import by_name, fit_rows, modules_for, noisy, resolve
 from synaprior.judgements.neural import JudgementModules
 from synaprior.judgements.trials import Trials, column_names, units_of, usable
+from synaprior.support.checks import Seed, check_number
+from synaprior.support.names import NameIndex
+from synaprior.support.parallel import check_jobs, parallel_map
 
 
 def recover_parameters(

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit
 
-from synaprior._checks import Array
 from synaprior.judgements.account import Account
 from synaprior.judgements.trials import Trials
+from synaprior.support.checks import Array
 
 _WEIGHT, _INTERCEPT = (1.0, -20.0, 20.0), (0.0, -20.0, 20.0)
 _FREE = (0.0, -np.inf, np.inf)

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from synaprior._checks import Array, check_choice, numeric
-from synaprior._names import NameIndex, loosely, suggestion
 from synaprior.errors import InputError, SynapriorWarning
+from synaprior.support.checks import Array, check_choice, numeric
+from synaprior.support.names import NameIndex, loosely, suggestion
 
 STIMULUS = ("prior", "likelihood_h1", "likelihood_h2")
 NUMBERS = (*STIMULUS, "response", "delay", "n_draws")

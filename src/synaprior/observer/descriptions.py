@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synaprior import _limits
-from synaprior._checks import Array
-from synaprior._names import NameIndex, listing
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.observer.observations import Column
+from synaprior.support import limits
+from synaprior.support.checks import Array
+from synaprior.support.names import NameIndex, listing
 
 Density = Callable[[Array], Array]  # From encoded observations, a row each, to likelihoods.
 _ROUNDING = 0.0101  # 0.33 + 0.33 + 0.33 is meant as 1.
@@ -71,10 +71,10 @@ def columns_of(support: Any, likelihoods: Sequence[Any]) -> tuple[Column, ...]:
 def _column(name: str, support: Any) -> Column:
     if not isinstance(support, list | tuple | range | np.ndarray) or len(support) == 0:
         raise InputError(f"the support of '{name}' is {support!r}; give (low, high), or categories")
-    if len(support) > _limits.OBSERVER_VALUES:
+    if len(support) > limits.OBSERVER_VALUES:
         raise InputError(
             f"the support of '{name}' has {len(support):,} categories, past the limit of "
-            f"{_limits.OBSERVER_VALUES:,}; give (low, high), or fewer categories"
+            f"{limits.OBSERVER_VALUES:,}; give (low, high), or fewer categories"
         )
     is_pair = len(support) == 2 and not isinstance(support, range)
     if not (is_pair and all(isinstance(end, numbers.Real) for end in support)):

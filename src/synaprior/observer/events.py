@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synaprior import _limits
-from synaprior._checks import Seed, numeric
-from synaprior._names import NameIndex
-from synaprior._progress import progress
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.observer.matching import FrequencyModule, match_density, match_frequencies, overview
 from synaprior.observer.observations import Column, encode
 from synaprior.observer.system import Observer
 from synaprior.observer.teaching import bayes_module
+from synaprior.support import limits
+from synaprior.support.checks import Seed, numeric
+from synaprior.support.names import NameIndex
+from synaprior.support.progress import progress
 
 _MARGIN = 0.1  # The support reaches this share of the events' range beyond them.
 _FEW_EVENTS = 10
@@ -96,10 +96,10 @@ def _categories(cells: pd.Series) -> tuple[Any, ...]:
             f"column '{cells.name}', row {row + 1} is blank; fill it in or drop the row"
         )
     categories = tuple(pd.Categorical(cells).categories.tolist())
-    if len(categories) > _limits.CASCADE_WIDTH:
+    if len(categories) > limits.CASCADE_WIDTH:
         raise InputError(
             f"column '{cells.name}' has {len(categories):,} different values, past the limit of "
-            f"{_limits.CASCADE_WIDTH:,}; check that it is not an identifier or a measurement"
+            f"{limits.CASCADE_WIDTH:,}; check that it is not an identifier or a measurement"
         )
     return categories
 

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synaprior._checks import Array, Seed, check_choice
-from synaprior._progress import progress
 from synaprior.errors import InputError
 from synaprior.observer import teaching
 from synaprior.observer.descriptions import (
@@ -21,6 +19,8 @@ from synaprior.observer.modules import ColumnsModule, Module
 from synaprior.observer.observations import Column
 from synaprior.observer.readouts import READOUTS
 from synaprior.observer.system import Observer, hypothesis_inputs
+from synaprior.support.checks import Array, Seed, check_choice
+from synaprior.support.progress import progress
 
 _LOG_OF_ZERO = -1e4  # Finite, so that a prior of 0 can be learned, and in the end forgotten.
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from synaprior._checks import Array
 from synaprior.observer.observations import Column
 from synaprior.sdcc.growth import Settings
 from synaprior.sdcc.network import CascadeNetwork
 from synaprior.sdcc.training import grow
+from synaprior.support.checks import Array
 
 _BACKGROUND_POINTS = 2048
 _BACKGROUND_PER_EVENT = 100

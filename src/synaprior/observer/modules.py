@@ -10,9 +10,9 @@ from typing import Protocol
 
 import numpy as np
 
-from synaprior._checks import Array
 from synaprior.errors import InputError
 from synaprior.sdcc.network import CascadeNetwork
+from synaprior.support.checks import Array
 
 NEAREST_TO_EDGE = 1e-12  # As a share of the support. Closer than this counts as the edge.
 BANK = 16  # Categories per network, so that cost grows no faster than their number.

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synaprior._checks import Array, numeric
-from synaprior._names import NameIndex, listing
 from synaprior.errors import InputError, SynapriorWarning
+from synaprior.support.checks import Array, numeric
+from synaprior.support.names import NameIndex, listing
 
 
 @dataclass(frozen=True)

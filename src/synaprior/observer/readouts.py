@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import logsumexp, xlogy
 
-from synaprior._checks import Array
+from synaprior.support.checks import Array
 
 Rule = Callable[[Array], Array]
 _LARGER_LIKELIHOOD = 0.9

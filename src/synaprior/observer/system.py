@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synaprior import _limits
-from synaprior._checks import Array, check_choice, check_count, check_number
-from synaprior._names import NameIndex
 from synaprior.errors import ComputationError, InputError
 from synaprior.observer.descriptions import density_of, in_order, probabilities
 from synaprior.observer.modules import ExactModule, Module
 from synaprior.observer.observations import Column, encode
 from synaprior.observer.readouts import READOUTS, entropy
+from synaprior.support import limits
+from synaprior.support.checks import Array, check_choice, check_count, check_number
+from synaprior.support.names import NameIndex
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,10 +135,10 @@ class Observer:
         """A continuous observer on other values of its hypothesis."""
         if self.continuum is None:
             raise InputError("only an observer from learn_continuous_observer has a grid")
-        if isinstance(grid, Sized) and len(grid) > _limits.OBSERVER_VALUES:
+        if isinstance(grid, Sized) and len(grid) > limits.OBSERVER_VALUES:
             raise InputError(
                 f"the grid has {len(grid):,} values, past the limit of "
-                f"{_limits.OBSERVER_VALUES:,}; give a coarser one"
+                f"{limits.OBSERVER_VALUES:,}; give a coarser one"
             )
         values = self.continuum.encode(pd.Series(grid))
         if len(values) < 2 or (np.diff(values) <= 0).any():
@@ -175,10 +175,10 @@ class Observer:
         return prior
 
     def _check_size(self, n_rows: int, kind: str) -> None:
-        if n_rows * len(self.hypotheses) > _limits.RESULT_VALUES:
+        if n_rows * len(self.hypotheses) > limits.RESULT_VALUES:
             raise InputError(
                 f"{n_rows:,} {kind} by {len(self.hypotheses):,} hypotheses pass the limit of "
-                f"{_limits.RESULT_VALUES:,} values; ask for fewer {kind} at a time"
+                f"{limits.RESULT_VALUES:,} values; ask for fewer {kind} at a time"
             )
 
     def _likelihoods(self, inputs: Array) -> Array:
@@ -191,11 +191,11 @@ class Observer:
 
     def _retentions(self, rate: float, steps: int, rehearsals: Iterable[int]) -> list[float]:
         check_number("rate", rate, 0, 1)
-        check_count("steps", steps, 0, _limits.DECAY_STEPS)
-        listed = list(itertools.islice(rehearsals, _limits.DECAY_STEPS + 1))
-        if len(listed) > _limits.DECAY_STEPS:
+        check_count("steps", steps, 0, limits.DECAY_STEPS)
+        listed = list(itertools.islice(rehearsals, limits.DECAY_STEPS + 1))
+        if len(listed) > limits.DECAY_STEPS:
             raise InputError(
-                f"the rehearsals pass the limit of {_limits.DECAY_STEPS:,}; "
+                f"the rehearsals pass the limit of {limits.DECAY_STEPS:,}; "
                 f"list only those up to step {steps:,}"
             )
         rehearsed = set(listed)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from synaprior._checks import Array
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.observer.descriptions import Density
 from synaprior.observer.modules import (
@@ -22,6 +21,7 @@ from synaprior.sdcc.growth import Settings
 from synaprior.sdcc.network import CascadeNetwork
 from synaprior.sdcc.problems import bayes_grid
 from synaprior.sdcc.training import grow
+from synaprior.support.checks import Array
 
 _GOAL = 8e-4  # In log density near the peak. Fifty such errors move a posterior by at most 0.01.
 _EXAMPLES = 2001

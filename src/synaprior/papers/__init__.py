@@ -4,8 +4,8 @@ import importlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from synaprior._names import NameIndex
 from synaprior.papers.finding import Finding
+from synaprior.support.names import NameIndex
 
 # Each ID names the module, and the function in it, that reruns one result.
 RESULTS = {

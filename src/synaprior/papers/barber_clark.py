@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from synaprior import plot
-from synaprior.circuit.circuit import Circuit
-from synaprior.circuit.compiler import compile_circuit
-from synaprior.circuit.settling import settle
-from synaprior.gaussian.exact import exact
-from synaprior.gaussian.network import GaussianNetwork, Node
+from synaprior.compilers.circuit import Circuit, compile_circuit
+from synaprior.inference.settling import settle
+from synaprior.models.gaussian.exact import exact
+from synaprior.models.gaussian.network import GaussianNetwork, Node
 from synaprior.papers.finding import Finding
 
 PAPERS_ERROR = 2e-4  # The largest gap between the two columns of their Table 1.

@@ -14,8 +14,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy import stats
 
-from synaprior._checks import Array
-from synaprior._progress import progress
 from synaprior.observer.observations import Column
 from synaprior.observer.readouts import LinearReadout, LogReadout, entropy
 from synaprior.observer.teaching import category_module, curve_module
@@ -25,6 +23,8 @@ from synaprior.sdcc.growth import Settings
 from synaprior.sdcc.network import CascadeNetwork
 from synaprior.sdcc.problems import module_1
 from synaprior.sdcc.training import grow
+from synaprior.support.checks import Array
+from synaprior.support.progress import progress
 
 SEEDS = range(50)
 COLUMNS = ["quantity", "printed", "reconstructed", "classic (mean ± sd)", "default", "verdict"]

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from matplotlib.axes import Axes
 
-from synaprior._checks import Array
-from synaprior.gaussian.network import GaussianNetwork
+from synaprior.models.gaussian.network import GaussianNetwork
 from synaprior.plot.canvas import axes, literal, panels, shortened
+from synaprior.support.checks import Array
 
 _MOST_NAMED = 150
 

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from synaprior import plot
-from synaprior.circuit.circuit import Circuit
-from synaprior.circuit.comparison import case_tables
-from synaprior.circuit.settling import Settled
-from synaprior.circuit.simulation import simulate
-from synaprior.gaussian.evidence import Evidence, prepare_evidence
-from synaprior.gaussian.exact import ExactPosterior
+from synaprior.compilers.circuit import Circuit
+from synaprior.dynamics.stopping import stopping_for
+from synaprior.inference.comparison import case_tables
+from synaprior.inference.settling import Settled
+from synaprior.inference.simulation import simulate
+from synaprior.models.gaussian.evidence import Evidence, prepare_evidence
+from synaprior.models.gaussian.exact import ExactPosterior
 from synaprior.plot.canvas import MOST_LABELS, axes
 from synaprior.report.page import Page, Section
 
 _CASES_SHOWN = 3
 _POINTS_SHOWN = 20_000
-_RECORDS, _NOISY_RECORDS = 200, 40
 _RASTER_STEPS, _RASTER_VARIABLES = 300, 4
 
 
@@ -94,12 +94,12 @@ def _dynamics(
     chosen = list((moved[inferred] if inferred.any() else moved).nlargest(MOST_LABELS).index)
     if not steps:
         return Section("The dynamics", "With case 1 the network is too stiff to simulate.")
-    every = -(-steps // (_NOISY_RECORDS if circuit.is_noisy else _RECORDS))
+    every = -(-steps // stopping_for(circuit.wiring).records_shown)
     course = simulate(circuit, case, steps=steps, every=every, record=chosen, **conditions)
     figures = [plot.time_course(course)]
     for line, name in zip(list(figures[0].lines), chosen, strict=True):
         figures[0].plot(steps, answers.at[name, "exact"], "<", color=line.get_color())
-    if circuit.dynamics == "spiking":
+    if course.spiking:
         few = chosen[:_RASTER_VARIABLES]
         spikes = simulate(circuit, case, steps=_RASTER_STEPS, record=few, rates=True, **conditions)
         figures.append(plot.raster(spikes))

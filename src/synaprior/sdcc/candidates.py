@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synaprior._checks import Array
-from synaprior._jit import kernel
-from synaprior._logistic import logistic
 from synaprior.sdcc.growth import Growth, Settings, epochs_per_call
 from synaprior.sdcc.readout import Readout, ridge_for_new_unit
+from synaprior.support.checks import Array
+from synaprior.support.fast_math import logistic
+from synaprior.support.jit import kernel
 
 _SCREENING_STEPS = 8
 _FINALISTS = 3

@@ -13,12 +13,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from synaprior._checks import Array, numeric
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.sdcc.growth import Settings
 from synaprior.sdcc.network import CascadeNetwork
 from synaprior.sdcc.training import check_width, grow_on
 from synaprior.sdcc.weights import Rows, relative
+from synaprior.support.checks import Array, numeric
 
 _FAR_OUT = 1000  # In training sd.
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from synaprior._checks import Array
 from synaprior.sdcc.candidates import recruit
 from synaprior.sdcc.growth import Growth, Settings
 from synaprior.sdcc.network import CascadeNetwork
 from synaprior.sdcc.readout import fit_linear, fit_softmax
+from synaprior.support.checks import Array
 
 SCORE_THRESHOLD = {"softmax": 0.4, "linear": 1e-3}
 _PRICE_OF_A_WEIGHT = 4.0  # In deviance. A unit fitted to pure noise gains two or three per weight.

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from synaprior import _limits
-from synaprior._checks import Array, check_choice, check_count, check_number
 from synaprior.errors import ComputationError
 from synaprior.sdcc.network import CascadeNetwork, sigmoid, squash
+from synaprior.support import limits
+from synaprior.support.checks import Array, check_choice, check_count, check_number
 
 _WORK_PER_CALL = 2e8  # Multiplications.
 
@@ -32,8 +32,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice("solver", self.solver, ("fast", "quickprop"))
-        check_count("max_units", self.max_units, 0, _limits.CASCADE_UNITS)
-        check_count("n_candidates", self.n_candidates, 1, _limits.CASCADE_UNITS)
+        check_count("max_units", self.max_units, 0, limits.CASCADE_UNITS)
+        check_count("n_candidates", self.n_candidates, 1, limits.CASCADE_UNITS)
         check_count("cessation_patience", self.cessation_patience)
         check_count("max_epochs", self.max_epochs, 1)
         check_number("descendant_discount", self.descendant_discount, 0, 1, positive=True)

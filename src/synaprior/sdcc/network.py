@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from synaprior._checks import Array, check_choice, check_count, frozen
 from synaprior.errors import InputError
+from synaprior.support.checks import Array, check_choice, check_count, frozen
 
 OUTPUTS = ("linear", "sigmoid", "softmax")
 

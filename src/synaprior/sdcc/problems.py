@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from synaprior._checks import Array
+from synaprior.support.checks import Array
 
 
 def bayes_grid(levels: Array) -> tuple[Array, Array]:

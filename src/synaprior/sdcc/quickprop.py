@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from synaprior._checks import Array
-from synaprior._jit import kernel, summing_kernel
-from synaprior._logistic import logistic
 from synaprior.sdcc.growth import Growth, Settings, epochs_per_call
 from synaprior.sdcc.network import CascadeNetwork
+from synaprior.support.checks import Array
+from synaprior.support.fast_math import logistic
+from synaprior.support.jit import kernel, summing_kernel
 
 MU = 2.0
 OUTPUT_DECAY = 1e-4

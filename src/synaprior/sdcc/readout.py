@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from synaprior._checks import Array
 from synaprior.sdcc.growth import Growth
+from synaprior.support.checks import Array
 
 _LEAST_RIDGE = 1e-8  # Per distinct row.
 _ROUNDING = 1e-12

@@ -5,15 +5,15 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from synaprior import _limits
-from synaprior._checks import Array
-from synaprior._interrupts import interruptibly
-from synaprior._progress import progress
 from synaprior.errors import InputError
 from synaprior.sdcc import fast, quickprop
 from synaprior.sdcc.growth import Growth, Settings
 from synaprior.sdcc.network import CascadeNetwork
 from synaprior.sdcc.weights import Rows
+from synaprior.support import limits
+from synaprior.support.checks import Array
+from synaprior.support.interrupts import interruptibly
+from synaprior.support.progress import progress
 
 _FLOAT32_ROUNDING = 16 * float(np.finfo(np.float32).eps)  # As a sum of a few dozen terms leaves.
 
@@ -38,9 +38,9 @@ def grow(
 
 
 def check_width(n_inputs: int, n_outputs: int) -> None:
-    if (widest := max(n_inputs, n_outputs)) > _limits.CASCADE_WIDTH:
+    if (widest := max(n_inputs, n_outputs)) > limits.CASCADE_WIDTH:
         raise InputError(
-            f"{widest:,} inputs, outputs or classes pass the limit of {_limits.CASCADE_WIDTH:,}; "
+            f"{widest:,} inputs, outputs or classes pass the limit of {limits.CASCADE_WIDTH:,}; "
             "select fewer columns, and check that the target is not an identifier"
         )
 

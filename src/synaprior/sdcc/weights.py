@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synaprior._checks import Array
+from synaprior.support.checks import Array
 
 _ENOUGH_ROWS = 30  # Under this, a clean curve needs its repeats to be told from noise.
 _MOSTLY = 0.9

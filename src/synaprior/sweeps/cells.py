@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 import synaprior as sp
-from synaprior import _limits
-from synaprior._checks import check_count
-from synaprior._names import suggestion
 from synaprior.errors import InputError
 from synaprior.io.files import is_path, read_bytes
+from synaprior.support import limits
+from synaprior.support.checks import check_count
+from synaprior.support.names import suggestion
 from synaprior.sweeps.experiments import EXPERIMENTS
 
 _FILES = ("model", "table", "description")
@@ -40,13 +40,11 @@ def plan(
     """The cells in the table's order. Files are found from ``folder``."""
     _check_names(experiment, grid, settings)
     if not isinstance(seeds, Iterable):
-        check_count("seeds", seeds, 1, _limits.SWEEP_CELLS)
+        check_count("seeds", seeds, 1, limits.SWEEP_CELLS)
         seeds = range(seeds)
     axes = {name: _listed(name, values) for name, values in {**grid, "seed": seeds}.items()}
-    if (size := math.prod(map(len, axes.values()))) > _limits.SWEEP_CELLS:
-        raise InputError(
-            f"{size:,} cells pass the limit of {_limits.SWEEP_CELLS:,}; split the grid"
-        )
+    if (size := math.prod(map(len, axes.values()))) > limits.SWEEP_CELLS:
+        raise InputError(f"{size:,} cells pass the limit of {limits.SWEEP_CELLS:,}; split the grid")
     for seed in axes["seed"]:
         check_count("a seed", seed, 0, 2**32 - 1)
     is_ours = experiment in EXPERIMENTS.values()
@@ -94,11 +92,11 @@ def _check_names(
 def _listed(name: str, values: Any) -> list[Any]:
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"grid: '{name}' is {values!r}; give a list, or move it to settings")
-    if not (listed := list(itertools.islice(values, _limits.SWEEP_CELLS + 1))):
+    if not (listed := list(itertools.islice(values, limits.SWEEP_CELLS + 1))):
         raise InputError(f"grid: '{name}' has no values; give at least one")
-    if len(listed) > _limits.SWEEP_CELLS:
+    if len(listed) > limits.SWEEP_CELLS:
         raise InputError(
-            f"grid: the values of '{name}' pass the limit of {_limits.SWEEP_CELLS:,} cells; "
+            f"grid: the values of '{name}' pass the limit of {limits.SWEEP_CELLS:,} cells; "
             "split the grid"
         )
     return listed

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 import synaprior as sp
-from synaprior._checks import check_choice, check_number
-from synaprior._names import NameIndex
-from synaprior.circuit.damage import damaged
+from synaprior.inference.damage import damaged
+from synaprior.support.checks import check_choice, check_number
+from synaprior.support.names import NameIndex
 
 Measures = dict[str, Any]
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from synaprior._names import suggestion
-from synaprior._parallel import check_jobs
-from synaprior._progress import progress
 from synaprior.errors import InputError
 from synaprior.io.files import PathLike, naming
 from synaprior.io.tables import write_csv
+from synaprior.support.names import suggestion
+from synaprior.support.parallel import check_jobs
+from synaprior.support.progress import progress
 from synaprior.sweeps import workers
 from synaprior.sweeps.cells import Cell, plan
 from synaprior.sweeps.experiments import EXPERIMENTS

@@ -13,9 +13,9 @@ from joblib import delayed
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import ThreadpoolController
 
-from synaprior._extras import require
-from synaprior._parallel import running, worker_count
 from synaprior.errors import ComputationError, InputError, SynapriorError, SynapriorWarning
+from synaprior.support.extras import require
+from synaprior.support.parallel import running, worker_count
 from synaprior.sweeps.cells import Cell
 from synaprior.sweeps.journal import Outcome
 

@@ -1,1 +1,0 @@
-"""Barber and Clark's circuits: the compiler, the kernels, settling and damage."""

@@ -1,0 +1,1 @@
+"""From a model to its wiring, a file for each kind of model."""

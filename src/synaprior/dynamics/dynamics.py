@@ -1,0 +1,98 @@
+"""What a way of running a wiring must say about itself."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from synaprior.neurons.population import Activation
+from synaprior.support.checks import Floats, Indices, Mask
+from synaprior.wiring.wiring import Wiring
+
+States = Mapping[str, Floats]  # For each role, an array [case, state].
+
+
+class Clamps(NamedTuple):
+    """What a question fixes, apart from the values. Each array is [pattern, variable]."""
+
+    clamped: Mask
+    in_force: Mask  # Variables whose own equation says something.
+    probed: Mask  # Variables that get a steady test input.
+    variances: Floats
+    any_mask: bool = False  # Whether the same parameters must serve when more is clamped.
+
+
+class Job(NamedTuple):
+    """How the work is done, which changes no result beyond rounding."""
+
+    compiled: bool = True  # Or else in NumPy and plain Python.
+    watch: Callable[[], object] = lambda: None  # Called often. It may raise to end the work.
+
+
+class Signals(NamedTuple):
+    """The circuit as the last step left it.
+
+    ``currents`` drove the populations, and ``decoded`` was read back from their neurons. A role
+    with no population is the same in both.
+    """
+
+    currents: States
+    decoded: States
+    probe: Floats
+
+
+class Dynamics(ABC):
+    """A rule that turns the circuit's decoded activity into its next input currents."""
+
+    coded: tuple[str, ...] = ("value",)  # The roles that populations hold, "value" first.
+    synaptic: tuple[str, ...] = ()  # The roles that slow synaptic currents hold.
+    # Whether values, too, are remembered in currents, so that bad decoders do not leak them.
+    integrating = False
+    widening = 4.0  # A range that would saturate grows to this many times its need.
+    neuron: Activation = "logistic"  # The default type.
+    advice = ""  # Added to the message when a case does not settle.
+
+    @abstractmethod
+    def step_parameters(self, design: Wiring, clamps: Clamps, seed: int, job: Job) -> Any:
+        """A NamedTuple of arrays with a row per pattern. Its ``clamped`` is that of ``clamps``."""
+
+    @abstractmethod
+    def drive(self, wiring: Wiring, parameters: Any, signals: Signals) -> States:
+        """The next currents for each role. ``parameters`` has a row per case."""
+
+    @abstractmethod
+    def error(self, design: Wiring, parameters: Any, signals: Signals, ranges: Floats) -> Floats:
+        """For each case, a bound on the distance from the answer of the undamaged ``design``."""
+
+    @abstractmethod
+    def error_of_average(
+        self, design: Wiring, parameters: Any, signals: Signals, ranges: Floats
+    ) -> Floats:
+        """The same for a noisy run's average over time."""
+
+    @abstractmethod
+    def steps_needed(self, design: Wiring, parameters: Any) -> Floats:
+        """For each pattern, about how long settling takes. Infinite where it cannot be done."""
+
+    @abstractmethod
+    def needed_states(self, design: Wiring, parameters: Any) -> Mask:
+        """[pattern, state]: the states that take part in finding the answer."""
+
+    def tolerant(self) -> "Dynamics | None":
+        """The form of this rule that bears noise and lesions, if it has one."""
+        return self if self.integrating else None
+
+    def recorded(self, parameters: Any, decoded: States) -> States:
+        """The decoded states in the units in which they are shown."""
+        return decoded
+
+    def for_kernel(self, wiring: Wiring, design: Wiring, parameters: Any) -> Any:
+        """A NamedTuple with ``drive`` and ``error`` as kernels, or None to run in NumPy."""
+        return None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+def rows_of(record: Any, rows: Indices | slice | int) -> Any:
+    """The same NamedTuple, with only these rows of each array."""
+    return type(record)(*(field[rows] for field in record))

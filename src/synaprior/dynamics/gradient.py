@@ -1,0 +1,48 @@
+"""Barber and Clark's dynamics: gradient descent on the log posterior, their Eqs. 12 and 13."""
+
+from typing import Any, NamedTuple
+
+from synaprior.dynamics import residuals
+from synaprior.dynamics.descent import Descent
+from synaprior.dynamics.dynamics import Signals, States
+from synaprior.dynamics.step_parameters import StepParameters
+from synaprior.support.checks import Floats
+from synaprior.wiring.connection import Rows, row_times
+from synaprior.wiring.wiring import Wiring
+
+
+class GradientDescent(Descent):
+    loop_gain = 1.8  # With no momentum, the loop is stable only up to 2.
+    local_steps = False
+    advice = ", or use dynamics 'fast', since Eq. 13 is slow on stiff networks"
+
+    def drive(self, wiring: Wiring, parameters: StepParameters, signals: Signals) -> States:
+        values, links = signals.decoded["value"], wiring.connections
+        prediction_error = links["to_errors"].carry(values)
+        force = signals.probe - links["to_values"].carry(parameters.weight * prediction_error)
+        return {"value": values + parameters.step * force}
+
+    def for_kernel(self, wiring: Wiring, design: Wiring, parameters: StepParameters) -> Any:
+        links = wiring.connections
+        judge = residuals.Judge.of(design, parameters)
+        return GradientKernel(links["to_errors"].rows, links["to_values"].rows, judge)
+
+
+class GradientKernel(NamedTuple):
+    to_errors: Rows
+    to_values: Rows
+    judge: residuals.Judge
+
+    def drive(
+        self, pattern: int, currents: Floats, decoded: Floats, probe: Floats, pull: Floats
+    ) -> None:
+        step, weight = self.judge.parameters.step[pattern], self.judge.parameters.weight[pattern]
+        for i in range(len(step)):
+            pull[i] = weight[i] * (row_times(self.to_errors, i, decoded) + self.to_errors.offset[i])
+        for i in range(len(step)):
+            currents[i] = decoded[i] + step[i] * (probe[i] - row_times(self.to_values, i, pull))
+
+    def error(
+        self, pattern: int, decoded: Floats, probe: Floats, ranges: Floats, pull: Floats
+    ) -> float:
+        return residuals.kernel_bound(self.judge, pattern, decoded, probe, ranges, pull)

@@ -1,0 +1,105 @@
+"""The circuit's step as machine code. ``reference.py`` says the same in NumPy: read that first."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from synaprior.dynamics import reference
+from synaprior.dynamics.run import STEPS_PER_CHECK, Run, State
+from synaprior.neurons.rate_kernels import TILE, Firing
+from synaprior.support.checks import Floats, Indices, Mask
+from synaprior.support.jit import kernel_method, lean_kernel
+
+_drive, _error, _fire = map(kernel_method, ("drive", "error", "fire"))
+
+
+class _Setting(NamedTuple):
+    clamped: Mask  # [pattern, value]
+    needed: Mask  # [pattern, population]
+    widening: float
+    averaging: bool
+    random: bool
+
+
+class _Scratch(NamedTuple):
+    states: Floats  # [3, state]
+    places: Indices  # [2, population]
+    tiles: Floats
+
+
+def advance(run: Run, n_steps: int, tolerance: float) -> None:
+    """As ``reference.advance``, in a kernel if the job is compiled and both types have one."""
+    wiring = run.wiring
+    neurons = wiring.kernel_neurons if run.job.compiled else None
+    dynamics = neurons and run.dynamics.for_kernel(wiring, run.design, run.parameters)
+    if dynamics is None:
+        with np.errstate(all="ignore"):  # The error estimate reports any overflow.
+            return reference.advance(run, n_steps, tolerance)
+    setting = _Setting(
+        run.parameters.clamped, run.needed, run.widening, wiring.is_noisy, wiring.rate_noise > 0
+    )
+    scratch = _Scratch(
+        np.zeros((3, wiring.n_states)),
+        np.zeros((2, wiring.n_populations), np.uint32),
+        np.zeros((4, TILE)),
+    )
+    _advance(neurons, dynamics, setting, run.state, scratch, int(n_steps), float(tolerance))
+
+
+@lean_kernel
+def _advance(
+    neurons: Any,
+    dynamics: Any,
+    setting: _Setting,
+    state: State,
+    scratch: _Scratch,
+    n_steps: int,
+    tolerance: float,
+) -> None:
+    n, n_states = state.ranges.shape[1], state.decoded.shape[1]
+    coded, read, spare = scratch.states[0, :n], scratch.states[1, :n], scratch.states[2]
+    for case in range(len(state.pattern)):
+        pattern, last = (
+            state.pattern[case],
+            min(state.steps[case] + n_steps, state.step_limit[case]),
+        )
+        currents, decoded, ranges = state.currents[case], state.decoded[case], state.ranges[case]
+        evidence, probe = state.evidence[case], state.probe[case]
+        if setting.random:
+            np.random.seed((state.seed[case] + state.steps[case]) % 2**32)  # Numba's own generator.
+        n_clamped = n_heard = 0
+        for i in range(n):
+            scratch.places[0, n_clamped], scratch.places[1, n_heard], read[i] = i, i, 0.0
+            n_clamped += i < len(evidence) and setting.clamped[pattern, i]
+            n_heard += setting.needed[pattern, i]
+        clamped, heard = scratch.places[0, :n_clamped], scratch.places[1, :n_heard]
+        firing = Firing(coded, read, heard, state.cells[case], state.output[case], scratch.tiles)
+
+        while state.steps[case] < last and tolerance < state.error[case]:
+            _drive(dynamics, pattern, currents, decoded, probe, spare)
+            for i in clamped:
+                currents[i] = evidence[i]
+            saturating = 0
+            for i in range(n):
+                saturating += abs(currents[i]) > ranges[i]
+            if saturating and setting.widening > 0:
+                state.widenings[case] += saturating
+                for i in range(n):
+                    if abs(currents[i]) > ranges[i]:
+                        ranges[i] = setting.widening * abs(currents[i])
+            for i in range(n):
+                coded[i] = currents[i] / ranges[i]
+            _fire(neurons, firing)
+            for i in range(n):
+                decoded[i] = read[i] * ranges[i]
+            for i in range(n_states - n):
+                decoded[n:][i] = currents[n:][i]
+            for i in clamped:
+                decoded[i] = evidence[i]
+
+            state.steps[case] += 1
+            if setting.averaging:
+                for i in range(n_states):
+                    state.totals[case, i] += decoded[i]
+            elif state.steps[case] % STEPS_PER_CHECK == 0 or state.steps[case] == last:
+                state.error[case] = _error(dynamics, pattern, decoded, probe, ranges, spare)

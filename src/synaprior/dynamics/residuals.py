@@ -1,0 +1,133 @@
+"""How far a Gaussian circuit can be from the answer, judged by what is left unbalanced.
+
+Whatever the circuit holds is the exact answer to a model with an extra ``force`` on each variable,
+and with each intercept moved by a ``violation``. Taking the force r away moves no mean by more
+than ``sqrt(r' J^-1 r)`` posterior sd. Moving the intercepts back by c moves none by more than
+``sqrt(sum(c^2 / variance))``. So an equation with no variance must hold to rounding error.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from synaprior.dynamics.dynamics import Signals
+from synaprior.dynamics.step_parameters import StepParameters
+from synaprior.support.checks import Floats
+from synaprior.support.jit import kernel_part
+from synaprior.wiring.connection import Rows, row_times
+from synaprior.wiring.wiring import Wiring
+
+# Both are shares of the coding ranges of an equation's terms. A violation within the first is
+# rounding. Beyond that, an equation is judged as if its noise had at least the second as its sd.
+_ROUNDING = 2e-14, 1e-11  # The least and the most: it is twice the decoding error.
+LEAST_SD = 1e-9
+_MOMENTS = 6
+
+
+class Residuals(NamedTuple):
+    """Each is [case, variable], and linear in the circuit's states."""
+
+    pull: Floats  # Each equation's prediction error over its variance, as the circuit has it.
+    force: Floats
+    violation: Floats
+
+
+def residuals(design: Wiring, p: StepParameters, signals: Signals) -> Residuals:
+    prediction_error = design.connections["to_errors"].carry(signals.decoded["value"])
+    multiplier = signals.decoded.get("multiplier", 0.0)
+    pull = p.weight * (prediction_error + multiplier)
+    return Residuals(
+        pull,
+        signals.probe - design.connections["to_values"].carry(pull),
+        (1 - p.softness) * prediction_error - p.softness * multiplier,
+    )
+
+
+def rounding_of(design: Wiring) -> float:
+    return min(max(2 * design.population.decoding_error, _ROUNDING[0]), _ROUNDING[1])
+
+
+def error_bound(design: Wiring, p: StepParameters, signals: Signals, ranges: Floats) -> Floats:
+    """The smallest eigenvalue of the loop bounds ``r' J^-1 r``."""
+    _, force, violation = residuals(design, p, signals)
+    terms = (abs(design.to_errors) @ ranges[:, : force.shape[1]].T).T
+    excess = np.maximum(np.abs(violation) - rounding_of(design) * terms, 0)
+    unbalanced = (p.step * force**2 / p.slowest).sum(axis=1)
+    violated = (excess**2 / (p.variance + (LEAST_SD * terms) ** 2)).sum(axis=1)
+    return np.sqrt(unbalanced) + np.sqrt(violated)
+
+
+def error_of_average(design: Wiring, p: StepParameters, signals: Signals) -> Floats:
+    """Noise never meets an exact equation, so there ``play`` stands in for the variance."""
+    _, force, violation = residuals(design, p, signals)
+    leeway = np.where(p.variance > 0, p.variance, p.play)
+    violated = np.divide(violation**2, leeway, np.zeros_like(force), where=p.softness < 1)
+    rows = zip(p.step, p.weight, p.slowest[:, 0], force, strict=True)
+    unbalanced = [_energy_bound(design, *row) for row in rows]
+    return np.sqrt(unbalanced) + np.sqrt(violated.sum(axis=1))
+
+
+def _energy_bound(
+    design: Wiring, step: Floats, weight: Floats, slowest: float, force: Floats
+) -> float:
+    """An upper bound on ``r' J^-1 r`` by Gauss-Radau quadrature, which forms no solution.
+
+    With no moments it assumes that all of the force lies in the slowest mode. Noise lies mostly
+    in the fast ones, and a few moments show that.
+    """
+    root = np.sqrt(step)
+    rest = direction = root * force
+    explained, worst = 0.0, 1 / slowest
+    for _ in range(_MOMENTS):
+        pushed = root * (design.to_values @ (weight * (design.to_errors @ (root * direction))))
+        size = rest @ rest
+        if not size < worst * (direction @ pushed):
+            break
+        length = size / (direction @ pushed)
+        explained, rest = explained + length * size, rest - length * pushed
+        shrink = rest @ rest / size
+        direction = rest + shrink * direction
+        worst = (worst - length) / (slowest * (worst - length) + shrink)
+    return float(explained + worst * (rest @ rest))
+
+
+class Judge(NamedTuple):
+    """What a kernel needs for ``error_bound``."""
+
+    to_errors: Rows
+    to_values: Rows
+    parameters: StepParameters
+    first_multiplier: int
+    rounding: float
+
+    @classmethod
+    def of(cls, design: Wiring, parameters: StepParameters) -> "Judge":
+        rows = (design.connections[name].rows for name in ("to_errors", "to_values"))
+        first = design.spans.get("multiplier", slice(0, 0)).start
+        return cls(next(rows), next(rows), parameters, first, rounding_of(design))
+
+
+@kernel_part
+def kernel_bound(
+    judge: Judge, pattern: int, decoded: Floats, probe: Floats, ranges: Floats, pull: Floats
+) -> float:
+    p, to_errors = judge.parameters, judge.to_errors
+    step, weight, softness = p.step[pattern], p.weight[pattern], p.softness[pattern]
+    unbalanced = violated = 0.0
+    for i in range(len(step)):
+        prediction_error = row_times(to_errors, i, decoded) + to_errors.offset[i]
+        pull[i] = weight[i] * prediction_error
+        if softness[i] < 1:
+            multiplier = decoded[judge.first_multiplier + i] if weight[i] > 0 else 0.0
+            pull[i] += weight[i] * multiplier
+            terms = 0.0
+            for arc in range(to_errors.starts[i], to_errors.starts[i + 1]):
+                terms += abs(to_errors.values[arc]) * ranges[to_errors.columns[arc]]
+            violation = (1 - softness[i]) * prediction_error - softness[i] * multiplier
+            excess = abs(violation) - judge.rounding * terms
+            if not excess <= 0:
+                violated += excess**2 / (p.variance[pattern, i] + (LEAST_SD * terms) ** 2)
+    for i in range(len(step)):
+        if step[i] > 0:
+            unbalanced += step[i] * (probe[i] - row_times(judge.to_values, i, pull)) ** 2
+    return float(np.sqrt(unbalanced / p.slowest[pattern, 0]) + np.sqrt(violated))

@@ -1,0 +1,118 @@
+"""Rate circuits as ONNX models, in float64. The matrices come from the circuit's own step."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from synaprior.compilers.circuit import Circuit
+from synaprior.dynamics import residuals
+from synaprior.dynamics.linear import traced
+from synaprior.dynamics.step_parameters import StepParameters
+from synaprior.dynamics.stopping import ResidualBound
+from synaprior.errors import InputError
+from synaprior.exporters.any_mask import parameters_for_any_mask
+from synaprior.exporters.onnx_graph import COUNT, REAL, TRUTH, Graph
+from synaprior.inference.fixed_weights import Step, linear_step
+from synaprior.models.gaussian.evidence import Cases
+
+_STOPPING = ResidualBound()
+
+
+def circuit_model(circuit: Circuit, case: Cases) -> Any:
+    """From ``evidence`` and ``mask`` to ``mean`` and ``error``, with a row per case.
+
+    An undamaged circuit's means are NaN for a case that did not settle.
+    """
+    wiring, n = circuit.wiring, len(circuit.ranges)
+    if wiring.neuron.spiking:
+        raise InputError("ONNX has no spiking neuron; export to .nir, or use dynamics 'fast'")
+    if "onnx" not in wiring.neuron.exports:
+        raise InputError("ONNX cannot take this neuron; compile with logistic, tanh or relu")
+    if circuit.damage and not circuit.integrating:
+        raise InputError("a damaged precise circuit has ranges for one case only; use to_nengo")
+    parameters = parameters_for_any_mask(circuit, case)
+    step = linear_step(circuit, parameters)
+
+    graph, widen = Graph("circuit"), np.eye(n, len(step.states))
+    evidence = graph.input("evidence", REAL, ["cases", n])
+    mask = graph.input("mask", TRUTH, ["cases", n])
+    distances = graph("Where", mask, graph("Sub", evidence, circuit.centres), 0.0)
+    given = graph("MatMul", distances, widen)
+    clamped = graph("Cast", graph("MatMul", graph("Cast", mask, to=REAL), widen), to=TRUTH)
+    decoded = _first(graph, given, wiring.n_populations)
+    ranges = graph("Max", graph("Abs", decoded), wiring.ranges)
+    unknown = graph("Add", graph("ReduceSum", given, [1]), np.inf)
+    body = _body(circuit, parameters, step, given, clamped).finished()
+    n_steps = int(_STOPPING.step_limits(circuit.rule.steps_needed(circuit.design, parameters))[0])
+    _, decoded, _, error = graph.several(
+        4, "Loop", n_steps, True, given, decoded, ranges, unknown, body=body
+    )
+
+    dead = np.where(wiring.dead[:n], np.nan, circuit.centres)
+    mean = graph("Where", mask, evidence, graph("Add", _first(graph, decoded, n), dead))
+    must_be_given = (parameters.clamped[0] | wiring.dead[:n])[:, None] * 1.0
+    left_out = graph("MatMul", graph("Cast", graph("Not", mask), to=REAL), must_be_given)
+    error = graph("Where", graph("Greater", left_out, 0.0), np.inf, error)
+    if circuit.damage is None:
+        mean = graph("Where", graph("LessOrEqual", error, _STOPPING.tolerance), mean, np.nan)
+    graph.output("mean", mean, REAL, ["cases", n])
+    graph.output("error", graph("Squeeze", error, [1]), REAL, ["cases"])
+    return graph.model({"variables": circuit.model.names})
+
+
+def _body(
+    circuit: Circuit, parameters: StepParameters, step: Step, given: str, clamped: str
+) -> Graph:
+    """One step of the loop, for a batch."""
+    wiring, design, n = circuit.wiring, circuit.design, len(circuit.ranges)
+    coded = wiring.n_populations
+    widths = {"currents": len(step.states), "decoded": coded, "ranges": coded, "estimate": 1}
+    body = Graph("step")
+    body.input("count", COUNT, [])
+    body.input("running", TRUTH, [])
+    currents, decoded, ranges, _ = (body.input(k, REAL, ["cases", w]) for k, w in widths.items())
+
+    def weighted_sum(held: sparse.sparray, heard: sparse.sparray, steady: Any) -> str:
+        total = body("Add", body("MatMul", decoded, heard.toarray().T), steady)
+        return body("Add", total, body("MatMul", currents, held.toarray().T)) if held.nnz else total
+
+    def length(terms: str) -> str:
+        return body("Sqrt", body("ReduceSumSquare", terms, axes=[1]))
+
+    currents = body("Where", clamped, given, weighted_sum(step.held, step.heard, step.steady))
+    drive = _first(body, currents, coded)
+    need = body("Abs", drive)
+    widened = body("Mul", need, circuit.rule.widening)
+    ranges = body("Where", body("Greater", need, ranges), widened, ranges)
+    inputs = body("Mul", body("Unsqueeze", body("Div", drive, ranges), [2]), wiring.gains)
+    operator, attributes = wiring.neuron.exports["onnx"]
+    rates = body(operator, body("Add", inputs, wiring.population.biases), **attributes)
+    read = body("ReduceSum", body("Mul", rates, wiring.decoders), [2], keepdims=0)
+    decoded = body("Where", _first(body, clamped, coded), drive, body("Mul", read, ranges))
+
+    held, heard, steady = traced(design, lambda s: residuals.residuals(design, parameters, s)[1:])
+    force, violation = (
+        weighted_sum(held[part][:, step.states], heard[part], steady[part])
+        for part in (slice(n), slice(n, None))
+    )
+    scaled = body("Mul", force, np.sqrt(parameters.step / parameters.slowest))
+    error = length(body("Where", _first(body, clamped, n), 0.0, scaled))
+    if (parameters.softness < 1).any():
+        terms = body("MatMul", _first(body, ranges, n), abs(design.to_errors).toarray().T)
+        rounding = body("Mul", terms, residuals.rounding_of(design))
+        excess = body("Max", body("Sub", body("Abs", violation), rounding), 0.0)
+        least = body("Pow", body("Mul", terms, residuals.LEAST_SD), 2.0)
+        sd = body("Sqrt", body("Add", least, parameters.variance))
+        error = body("Add", error, length(body("Div", excess, sd)))
+
+    unsettled = body("Cast", body("Greater", error, _STOPPING.tolerance), to=REAL)
+    body.output("go_on", body("Greater", body("ReduceSum", unsettled, keepdims=0), 0.0), TRUTH, [])
+    results = currents, decoded, ranges, error
+    for (name, width), value in zip(widths.items(), results, strict=True):
+        body.output(f"next_{name}", value, REAL, ["cases", width])
+    return body
+
+
+def _first(graph: Graph, values: str, count: int) -> str:
+    return graph("Slice", values, [0], [count], [1])

@@ -1,0 +1,1 @@
+"""The verbs that put questions to a circuit, and the results that they return."""

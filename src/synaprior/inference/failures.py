@@ -1,0 +1,43 @@
+"""Saying why a case did not settle."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from synaprior.dynamics.run import Run
+from synaprior.dynamics.stopping import Stopping
+from synaprior.errors import NotSettledError
+from synaprior.support.names import listing
+
+_FLAG = "pass on_failure='flag' (--on-failure flag)"
+
+
+def require_settled(
+    run: Run, stopping: Stopping, names: Sequence[str], place: Callable[[int], str]
+) -> None:
+    """Raise for the first case that is not within tolerance, giving the likely cause."""
+    unsettled = ~(run.state.error <= stopping.tolerance)
+    if not unsettled.any():
+        return
+    case, state = int(np.argmax(unsettled)), run.state
+    if run.lacks_a_population[case]:
+        dead = np.flatnonzero(run.needed[state.pattern[case]] & run.wiring.dead)
+        lost = listing(names[i] for i in np.unique(run.wiring.variable[dead]))
+        raise NotSettledError(
+            f"{place(case)}: the circuit is damaged, and has no working neurons in a population "
+            f"of {lost}, which this case needs; {_FLAG} to see the rest"
+        )
+    if state.step_limit[case] == 0:
+        cause = (
+            "With this evidence the network is too stiff for float64 neurons: look for "
+            "variances that are nearly zero (make them 0) or nearly flat"
+        )
+    elif run.wiring is not run.design:
+        cause = f"It is damaged; {_FLAG} to see its answer anyway"
+    else:
+        cause = stopping.remedy(run, case)
+    raise NotSettledError(
+        f"{place(case)}: the circuit did not settle; after {state.steps[case]:,} steps its error "
+        f"estimate is {state.error[case]:.2g} sd, above {stopping.tolerance:g}. "
+        f"{cause}{run.dynamics.advice}"
+    )

@@ -1,0 +1,1 @@
+"""Saving and loading: an ``.npz`` of plain arrays with a versioned JSON header. No pickles."""

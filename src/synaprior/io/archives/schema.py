@@ -1,0 +1,130 @@
+"""What an archive holds for each class. These names are the format, whatever the classes become.
+
+A change here needs a migration and new fixtures. A class may gain a field with a default, and
+older archives will still load.
+"""
+
+import importlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from synaprior.errors import InputError
+
+Fields = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Codec:
+    """For a class that is rebuilt by passing the stored fields to its constructor."""
+
+    name: str
+    module: str  # Imported on first use, since scikit-learn is slow to load.
+    fields: str
+
+    @property
+    def cls(self) -> Any:
+        return getattr(importlib.import_module(f"synaprior.{self.module}"), self.name)
+
+    def owns(self, thing: object) -> bool:
+        return isinstance(thing, self.cls)
+
+    def take_apart(self, thing: Any) -> dict[str, Fields]:
+        return {"fields": {name: getattr(thing, name) for name in self.fields.split()}}
+
+    def put_together(self, fields: Fields) -> Any:
+        if odd := fields.keys() ^ set(self.fields.split()):
+            raise KeyError(min(odd))
+        return self.cls(**fields)
+
+
+class EstimatorCodec(Codec):
+    def take_apart(self, thing: Any) -> dict[str, Fields]:
+        fitted = {name: item for name, item in vars(thing).items() if name.endswith("_")}
+        if not fitted:
+            raise InputError(f"this {self.name} is not fitted yet; call fit before save")
+        sections = super().take_apart(thing)
+        if isinstance(thing.random_state, np.random.RandomState | np.random.Generator):
+            sections["fields"]["random_state"] = None  # Only later growth would draw on it.
+        return sections | {"fitted": fitted}
+
+    def put_together(self, fields: Fields, fitted: Fields | None = None) -> Any:
+        estimator = super().put_together(fields)
+        vars(estimator).update(fitted or {})
+        estimator._check_fitted_state()
+        return estimator
+
+
+class CircuitCodec(Codec):
+    """The wiring follows from the other fields, so only what damage can change is stored."""
+
+    _CELLS = ("gains", "decoders", "alive", "rate_noise")
+    _SYNAPSES = ("weights", "bias", "resting")
+
+    def take_apart(self, thing: Any) -> dict[str, Fields]:
+        sections = super().take_apart(thing)
+        if (wiring := thing.damage) is not None:
+            harm = {name: getattr(wiring, name) for name in self._CELLS}
+            harm["connections"] = {
+                name: {part: getattr(link, part) for part in self._SYNAPSES}
+                for name, link in wiring.connections.items()
+            }
+            sections["fields"]["damage"] = harm
+        return sections
+
+    def put_together(self, fields: Fields) -> Any:
+        whole = super().put_together(fields | {"damage": None})
+        if (harm := fields["damage"]) is None:
+            return whole
+        links = {
+            name: replace(link, **harm["connections"][name])
+            for name, link in whole.design.connections.items()
+        }
+        cells = {name: harm[name] for name in self._CELLS}
+        return replace(whole, damage=replace(whole.design, connections=links, **cells))
+
+
+_ESTIMATOR = (
+    "cessation cessation_patience cessation_threshold descendant_discount input_epsilon "
+    "max_epochs max_units n_candidates output_epsilon random_state scale score_threshold "
+    "siblings solver warm_start"
+)
+_SCHEMA = [
+    Codec("GaussianNetwork", "models.gaussian.network", "names slopes intercepts variances"),
+    Codec("Population", "neurons.population", "gains biases decoders activation"),
+    CircuitCodec(
+        "Circuit",
+        "compilers.circuit",
+        "model dynamics population centres ranges seed integrating damage",
+    ),
+    Codec(
+        "CascadeNetwork",
+        "sdcc.network",
+        "output input_centres input_scales output_centres output_scales hidden_weights layers "
+        "output_weights errors epochs",
+    ),
+    EstimatorCodec("SDCCRegressor", "sdcc.estimators", _ESTIMATOR),
+    EstimatorCodec("SDCCClassifier", "sdcc.estimators", _ESTIMATOR),
+    Codec(
+        "Observer",
+        "observer.system",
+        "hypotheses columns readout prior_module likelihood_modules bayes_module continuum "
+        "prior_retention likelihood_retention",
+    ),
+    Codec("Column", "observer.observations", "name low high categories declared"),
+    Codec("PlainModule", "observer.modules", "network hidden_decay"),
+    Codec("CurveModule", "observer.modules", "network intervals bulk"),
+    Codec("CategoryModule", "observer.modules", "networks possible"),
+    Codec("ColumnsModule", "observer.modules", "parts"),
+    Codec("FrequencyModule", "observer.matching", "network"),
+    Codec("EventModule", "observer.matching", "network receptors offset"),
+    Codec("Receptors", "observer.matching", "centres scales n_categories"),
+    Codec(
+        "JudgementFit",
+        "judgements.fitting",
+        "account modules by columns table values n_parameters left_out",
+    ),
+    Codec("JudgementModules", "judgements.neural", "reader combiner module_1"),
+]
+CODECS = {codec.name: codec for codec in _SCHEMA}

@@ -1,0 +1,152 @@
+"""Cases of evidence, turned from names into arrays and grouped by what they observe."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from synaprior.errors import InputError
+from synaprior.models.gaussian.network import GaussianNetwork
+from synaprior.models.gaussian.sensors import EvidenceSd, noise_variances, with_sensors
+from synaprior.models.gaussian.solvability import check_determined, redundant_equations
+from synaprior.support import limits
+from synaprior.support.checks import Array, numeric
+
+Cases: TypeAlias = pd.DataFrame | pd.Series | Mapping[Any, float | None] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Cases that are known to have one answer each.
+
+    ``model`` is the caller's, followed by a sensor for each variable in ``measured``.
+    ``values`` has a row per case, with NaN where nothing is known. Cases that know the same
+    variables with the same sd share a pattern. For each pattern, ``clamped`` marks those
+    variables and ``in_force`` the nodes whose own equation says something: all but the flat,
+    those ``intervened`` on, and exact equations that the rest of the evidence implies.
+    """
+
+    model: GaussianNetwork
+    measured: Array
+    index: pd.Index
+    values: Array
+    pattern_of_case: Array
+    clamped: Array
+    in_force: Array
+    intervened: Array
+    sensor_variances: Array
+
+    def variances(self, patterns: Array | slice) -> Array:
+        """Each node's variance, a row per pattern. With no sensors it is a read-only view."""
+        sensors, own = self.sensor_variances[patterns], self.model.variances
+        variances = np.broadcast_to(own, (*sensors.shape[:-1], len(own)))
+        if len(self.measured):
+            return np.concatenate([variances[..., : -len(self.measured)], sensors], axis=-1)
+        return variances
+
+
+def prepare_evidence(
+    model: GaussianNetwork, cases: Cases, do: Cases = None, evidence_sd: EvidenceSd = None
+) -> Evidence:
+    """Check cases, interventions and measurement noise against a model."""
+    index, given, values = _positioned(model, cases)
+    forced = None
+    if do is not None:
+        do_index, _, forced = _positioned(model, do, "do")
+        index, values = _repeated(index, values, do_index)
+        if len(forced) not in (1, len(values)):
+            raise InputError(f"do has {len(forced)} rows; give one, or one per case")
+    measured, noise = np.empty(0, np.int64), np.empty((len(values), 0))
+    if evidence_sd is not None:
+        if isinstance(evidence_sd, pd.DataFrame):
+            index, values = _repeated(index, values, evidence_sd.index)
+        measured, noise = noise_variances(model, evidence_sd, index, given, values)
+    if len(measured):
+        _check_size(len(values), len(model.names) + len(measured))
+        readings = np.where(noise > 0, values[:, measured], np.nan)
+        values[:, measured] = np.where(noise > 0, np.nan, values[:, measured])
+        values = np.hstack([values, readings])
+        model = with_sensors(model, measured, noise.max(axis=0))
+    intervened = _intervene(model, values, forced)
+
+    known = ~np.isnan(values)
+    masks = np.packbits(np.hstack([known, intervened]), axis=1)
+    mask_of_case, firsts = _distinct(masks)
+    clamped, in_force = known[firsts], np.isfinite(model.variances) & ~intervened[firsts]
+    if np.isinf(model.variances).any() or not model.variances.all():
+        by_mask = np.argsort(mask_of_case, kind="stable")
+        ends = np.cumsum(np.bincount(mask_of_case))
+        for k, rows in enumerate(np.split(by_mask, ends)[:-1]):
+            check_determined(model, clamped[k], in_force[k], rows[0])
+            in_force[k, redundant_equations(model, clamped[k], in_force[k], values, rows)] = False
+    pattern_of_case = mask_of_case
+    if len(measured):
+        pattern_of_case, firsts = _distinct(np.column_stack([mask_of_case, noise]))
+        clamped, in_force = clamped[mask_of_case[firsts]], in_force[mask_of_case[firsts]]
+        noise = np.where(noise > 0, noise, model.variances[-len(measured) :])
+    by_pattern = clamped, in_force, intervened[firsts], noise[firsts]
+    return Evidence(model, measured, index, values, pattern_of_case, *by_pattern)
+
+
+def _positioned(
+    model: GaussianNetwork, cases: Cases, argument: str = "cases"
+) -> tuple[pd.Index, list[int], Array]:
+    """The rows' labels, the variables that are named, and a value or NaN for every variable."""
+    if cases is None:
+        cases = {}
+    if isinstance(cases, Mapping | pd.Series):
+        case = dict(cases.items())
+        index, given = pd.Index([0]), model.index.find_each(case)
+        # A table costs more than all the rest, so build one only to judge unusual cells.
+        plain = all(isinstance(cell, float | int) and abs(cell) < 1e300 for cell in case.values())
+        cells = list(case.values()) if plain else numeric(pd.DataFrame([case]), blanks=True)
+    elif isinstance(cases, pd.DataFrame):
+        _check_size(len(cases), len(model.names))
+        index, given = cases.index, model.index.find_each(cases.columns)
+        cells = numeric(cases, blanks=True)
+    else:
+        raise InputError(f"{argument} is a {type(cases).__name__}; give a DataFrame or one dict")
+    values = np.full((len(index), len(model.names)), np.nan)
+    values[:, given] = cells
+    return index, given, values
+
+
+def _repeated(index: pd.Index, values: Array, wanted: pd.Index) -> tuple[pd.Index, Array]:
+    """A lone case, once for each row of a longer table."""
+    if len(values) != 1 or len(wanted) <= 1:
+        return index, values
+    _check_size(len(wanted), values.shape[1])
+    return wanted, np.repeat(values, len(wanted), axis=0)
+
+
+def _intervene(model: GaussianNetwork, values: Array, forced: Array | None) -> Array:
+    """Write the forced values among the observed ones, and mark where they are."""
+    intervened = np.zeros(values.shape, bool)
+    if forced is not None:
+        n = forced.shape[1]
+        intervened[:, :n] = ~np.isnan(forced)
+        if (both := intervened & ~np.isnan(values)).any():
+            row, i = np.argwhere(both)[0]
+            raise InputError(
+                f"row {row + 1}: '{model.names[i]}' is both observed and set by do; keep one"
+            )
+        np.copyto(values[:, :n], forced, where=intervened[:, :n])
+    return intervened
+
+
+def _distinct(rows: Array) -> tuple[Array, Array]:
+    """A number for each kind of row, in order of appearance, and the first row of each kind."""
+    if len(rows) <= 1:
+        return np.zeros(len(rows), np.int64), np.zeros(len(rows), np.int64)
+    kinds = pd.factorize(np.array([row.tobytes() for row in rows], dtype=object))[0]
+    return kinds, np.unique(kinds, return_index=True)[1]
+
+
+def _check_size(n_cases: int, n_variables: int) -> None:
+    if n_cases * n_variables > limits.RESULT_VALUES:
+        raise InputError(
+            f"{n_cases:,} cases of {n_variables:,} variables pass the limit of "
+            f"{limits.RESULT_VALUES:,} values; run the cases in smaller batches"
+        )

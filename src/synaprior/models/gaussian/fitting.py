@@ -1,0 +1,97 @@
+"""Fitting a structure's free parameters to a table by least squares, as bnlearn does."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from synaprior.errors import InputError, SynapriorWarning
+from synaprior.models.gaussian.network import GaussianNetwork, Node
+from synaprior.models.gaussian.structure import Equation, Structure
+from synaprior.support.checks import Array, numeric
+from synaprior.support.names import NameIndex, listing
+
+_COLLINEAR = 1e-7  # As in R's lm.
+_ROUNDING = 1e-14
+
+
+def fit_structure(
+    structure: Structure, table: pd.DataFrame, missing: Sequence[str | float] = ()
+) -> GaussianNetwork:
+    """Each node uses the rows in which it and its parents are all present."""
+    positions = find_columns(structure, table.columns)
+    repeated = table.columns[positions].intersection(table.columns[table.columns.duplicated()])
+    if len(repeated):
+        raise InputError(f"column '{repeated[0]}' appears twice in the table; keep one")
+    if latent := [name for name, equation in structure.items() if equation.latent]:
+        message = f"marked as latent, but fitted as the table's own columns: {listing(latent)}"
+        warnings.warn(message, SynapriorWarning, stacklevel=3)
+    used = table.iloc[:, positions]
+    if len(missing):
+        used = used.apply(lambda column: column.mask(_is_code(column, missing)))
+    values = numeric(used, blanks=True)
+    columns = dict(zip(structure, values.T, strict=True))
+    return GaussianNetwork.from_nodes(
+        {name: _fit_node(name, equation, columns) for name, equation in structure.items()}
+    )
+
+
+def find_columns(structure: Structure, columns: Iterable[object]) -> list[int]:
+    """The position of each variable's column."""
+    index = NameIndex(columns, "the table")
+    if latent := [name for name in structure if structure[name].latent and index.get(name) is None]:
+        raise InputError(
+            f"latent variables cannot be fitted, and these have no column: {listing(latent)}; "
+            "fit the model elsewhere, as with lavaan, and write its values as equation text"
+        )
+    return index.find_each(structure, "variable")
+
+
+def _is_code(column: pd.Series, missing: Sequence[str | float]) -> Any:
+    """A code matches by value, so that "-99" finds -99.0, and otherwise as text."""
+    codes = pd.Series(list(missing), dtype=object)
+    numbers, values = (pd.to_numeric(cells, errors="coerce") for cells in (codes, column))
+    found = column.astype(str).str.strip().isin([str(code).strip() for code in missing])
+    for number in numbers.dropna().tolist():
+        found |= (values == number).to_numpy(bool, na_value=False)
+    return found
+
+
+def _fit_node(name: str, equation: Equation, columns: dict[str, Array]) -> Node:
+    fixed = {parent: slope for parent, slope in equation.parents.items() if slope is not None}
+    free = [parent for parent in equation.parents if parent not in fixed]
+    explained = sum(slope * columns[parent] for parent, slope in fixed.items())
+    unexplained = columns[name] - explained - (equation.intercept or 0)
+    data = np.column_stack([unexplained, *(columns[parent] for parent in free)])
+    data = data[~np.isnan(data).any(axis=1)]
+    n_coefficients = len(free) + (equation.intercept is None)
+    if len(data) < (needed := max(n_coefficients + (equation.variance is None), 1)):
+        raise InputError(
+            f"node '{name}': {len(data)} rows hold it and all its parents, and it needs {needed}; "
+            "add rows, or drop parents"
+        )
+
+    means = data.mean(axis=0) * (equation.intercept is None)
+    centred = data - means
+    spreads, sizes = np.linalg.norm(centred, axis=0), np.linalg.norm(data, axis=0)
+    if (is_constant := spreads[1:] <= _ROUNDING * sizes[1:]).any():
+        raise InputError(
+            f"node '{name}': its parent '{free[is_constant.argmax()]}' is constant, and so "
+            "collinear with the intercept; drop that arc"
+        )
+    left, singular, right = np.linalg.svd(centred[:, 1:] / spreads[1:], full_matrices=False)
+    if (involved := (np.abs(right[singular < _COLLINEAR]) > 1e-4).any(axis=0)).any():
+        raise InputError(
+            f"node '{name}': its parents {listing(np.array(free)[involved])} are collinear, so "
+            "their slopes cannot be told apart; drop one of them"
+        )
+    slopes = (centred[:, 0] @ left / singular) @ right / spreads[1:]
+    residual = np.linalg.norm(centred[:, 0] - centred[:, 1:] @ slopes)
+    variance = equation.variance
+    if variance is None:
+        is_exact = residual <= _ROUNDING * sizes[0]
+        variance = 0.0 if is_exact else float(residual**2 / (len(data) - n_coefficients))
+    intercept = (equation.intercept or 0) + float(means[0] - means[1:] @ slopes)
+    return Node(fixed | dict(zip(free, slopes.tolist(), strict=True)), intercept, variance)

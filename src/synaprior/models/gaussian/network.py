@@ -1,0 +1,204 @@
+"""The linear-Gaussian Bayesian network."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from synaprior.errors import InputError
+from synaprior.support import limits
+from synaprior.support.checks import Array, Seed, check_count, frozen
+from synaprior.support.names import NameIndex, suggestion
+
+_LONGEST_CYCLE_SHOWN = 50
+
+
+@dataclass(frozen=True)
+class Node:
+    """``x = intercept + sum(slope * parent) + noise``, where the noise has this variance.
+
+    A variance of 0 makes the node a function of its parents. An infinite variance gives
+    a root a flat prior.
+    """
+
+    parents: Mapping[str, float] = field(default_factory=dict)
+    intercept: float = 0.0
+    variance: float = 1.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GaussianNetwork:
+    """``x = intercepts + slopes @ x + noise``: Barber and Clark's Eq. 9, with intercepts.
+
+    ``slopes[child, parent]`` is their K and ``variances`` their sigma squared.
+    """
+
+    names: tuple[str, ...]
+    slopes: sparse.csr_array
+    intercepts: Array
+    variances: Array
+
+    def __post_init__(self) -> None:
+        slopes = sparse.csr_array(self.slopes, dtype=float, copy=True)
+        slopes.sum_duplicates()
+        slopes.data.flags.writeable = False
+        object.__setattr__(self, "names", tuple(map(str, self.names)))
+        object.__setattr__(self, "slopes", slopes)
+        object.__setattr__(self, "intercepts", frozen(self.intercepts))
+        object.__setattr__(self, "variances", frozen(self.variances))
+        self._check_shapes()
+        self._check_numbers()
+        _ = self.order  # Finds any cycle.
+
+    @classmethod
+    def from_nodes(cls, nodes: Mapping[str, Node]) -> "GaussianNetwork":
+        """Build a network from each variable's equation."""
+        position = {name: i for i, name in enumerate(nodes)}
+        rows, columns, slopes = [], [], []
+        for name, node in nodes.items():
+            for parent, slope in node.parents.items():
+                if parent not in position:
+                    remedy = suggestion(str(parent), [str(known) for known in nodes])
+                    raise InputError(f"node '{name}': parent '{parent}' is not defined; {remedy}")
+                rows.append(position[name])
+                columns.append(position[parent])
+                slopes.append(slope)
+        return cls(
+            tuple(nodes),
+            sparse.csr_array((slopes, (rows, columns)), shape=(len(nodes), len(nodes))),
+            np.array([node.intercept for node in nodes.values()]),
+            np.array([node.variance for node in nodes.values()]),
+        )
+
+    def to_nodes(self) -> dict[str, Node]:
+        """Each variable's equation."""
+        return {
+            name: Node(
+                {self.names[parent]: slope for parent, slope in self.parents_of(i).items()},
+                float(self.intercepts[i]),
+                float(self.variances[i]),
+            )
+            for i, name in enumerate(self.names)
+        }
+
+    def parents_of(self, child: int) -> dict[int, float]:
+        """The slope on each parent, by position."""
+        span = slice(*self.slopes.indptr[child : child + 2])
+        parents, slopes = self.slopes.indices[span], self.slopes.data[span]
+        return dict(zip(parents.tolist(), slopes.tolist(), strict=True))
+
+    def sample(self, n_cases: int, *, rng: Seed = None) -> pd.DataFrame:
+        """Draw cases from the joint distribution."""
+        check_count("n_cases", n_cases)
+        if int(n_cases) * len(self.names) > limits.RESULT_VALUES:
+            raise InputError(
+                f"{n_cases:,} cases of {len(self.names):,} variables pass the limit of "
+                f"{limits.RESULT_VALUES:,} values; sample in smaller batches"
+            )
+        if np.isinf(self.variances).any():
+            name = self.names[np.argmax(self.variances)]
+            raise InputError(f"'{name}' has a flat prior, which cannot be sampled")
+        noise = np.random.default_rng(rng).standard_normal((n_cases, len(self.names)))
+        values = self.intercepts + noise * np.sqrt(self.variances)
+        for child in self.order:
+            for parent, slope in self.parents_of(child).items():
+                values[:, child] += slope * values[:, parent]
+        return pd.DataFrame(values, columns=self.columns)
+
+    @property
+    def order(self) -> Array:
+        """Positions with every parent before its children."""
+        return self._sorted[0]
+
+    @property
+    def depth(self) -> int:
+        """The number of nodes on the longest chain of arcs."""
+        return self._sorted[1]
+
+    @cached_property
+    def _sorted(self) -> tuple[Array, int]:
+        """Take the nodes a generation at a time, each once its last parent is taken."""
+        arcs, n_parents = self.slopes.tocsc(), np.diff(self.slopes.indptr)
+        starts, children, waiting = arcs.indptr.tolist(), arcs.indices.tolist(), n_parents.tolist()
+        order, depth, generation = [], 0, np.flatnonzero(n_parents == 0).tolist()
+        while generation:
+            order += generation
+            parents, generation, depth = generation, [], depth + 1
+            for parent in parents:
+                for child in children[starts[parent] : starts[parent + 1]]:
+                    waiting[child] -= 1
+                    if not waiting[child]:
+                        generation.append(child)
+        if len(order) < len(self.names):
+            raise InputError(
+                f"the arcs form a cycle: {self._cycle(waiting)}; "
+                "a Bayesian network has none, so remove one arc"
+            )
+        return frozen(order, np.int64), depth
+
+    def _cycle(self, waiting: list[int]) -> str:
+        """Every node left waiting has a parent left waiting, so climbing must come round."""
+        node = int(np.flatnonzero(waiting)[0])
+        steps: dict[int, int] = {}
+        while node not in steps:
+            steps[node] = len(steps)
+            node = next(parent for parent in self.parents_of(node) if waiting[parent])
+        path = [self.names[i] for i in [*steps, node][steps[node] :]][::-1]
+        if len(path) > _LONGEST_CYCLE_SHOWN:
+            path[_LONGEST_CYCLE_SHOWN - 2 : -1] = ["..."]
+        return " -> ".join(path)
+
+    @cached_property
+    def error_matrix(self) -> sparse.csr_array:
+        """``M = I - K``, so that ``M @ x - intercepts`` is each node's prediction error."""
+        matrix = sparse.csr_array(sparse.eye_array(len(self.names), format="csr") - self.slopes)
+        matrix.eliminate_zeros()
+        return matrix
+
+    @cached_property
+    def index(self) -> NameIndex:
+        return NameIndex(self.names, "the model")
+
+    @cached_property
+    def columns(self) -> pd.Index:
+        return pd.Index(self.names)
+
+    def __repr__(self) -> str:
+        return f"GaussianNetwork({len(self.names)} variables, {self.slopes.nnz} arcs)"
+
+    def _check_shapes(self) -> None:
+        n = len(self.names)
+        if n == 0:
+            raise InputError("the model has no variables")
+        if len(set(self.names)) < n:
+            name = Counter(self.names).most_common(1)[0][0]
+            raise InputError(f"node '{name}' appears twice; give each node its own name")
+        if (self.slopes.shape, self.intercepts.shape, self.variances.shape) != ((n, n), (n,), (n,)):
+            raise InputError(f"{n} names need {n} x {n} slopes, {n} intercepts and {n} variances")
+
+    def _check_numbers(self) -> None:
+        if not np.isfinite(self.slopes.data).all():
+            arcs = self.slopes.tocoo()
+            arc = np.argmin(np.isfinite(arcs.data))
+            raise InputError(
+                f"node '{self.names[arcs.row[arc]]}', parent '{self.names[arcs.col[arc]]}': "
+                f"the coefficient is not finite ({arcs.data[arc]}); give a number"
+            )
+        has_parents = np.diff(self.slopes.indptr) > 0
+        faults = {
+            "the intercept is not finite ({b}); give a number": ~np.isfinite(self.intercepts),
+            "the variance is not a number; give 0 or more": np.isnan(self.variances),
+            "variance {v:g} is negative; give 0 or more": self.variances < 0,
+            "only a node without parents can be flat; give a finite variance": (
+                np.isinf(self.variances) & has_parents
+            ),
+        }
+        for message, at_fault in faults.items():
+            if at_fault.any():
+                i = np.argmax(at_fault)
+                fault = message.format(b=self.intercepts[i], v=self.variances[i])
+                raise InputError(f"node '{self.names[i]}': {fault}")

@@ -1,0 +1,1 @@
+"""Neuron types, their tuning and their decoders. No probability."""

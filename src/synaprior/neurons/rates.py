@@ -1,0 +1,99 @@
+"""Rate neurons, whose output is a function of their present current."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from synaprior.neurons.neuron import Neuron
+from synaprior.neurons.rate_kernels import rate_kernel
+from synaprior.neurons.tuning import RateCurve, Tuning
+from synaprior.support.checks import Floats
+from synaprior.support.fast_math import exp_as_ratio, log1p_of_fraction, logistic
+
+
+class Logistic(Neuron):
+    """Barber and Clark's Eq. 4."""
+
+    # With a refractory period of 1, Nengo's rates peak at 1 as ours do.
+    exports = {"nengo": ("Sigmoid", {"tau_ref": 1}), "onnx": ("Sigmoid", {})}
+
+    def rate(self, currents: Floats) -> Floats:
+        return 0.5 + 0.5 * np.tanh(0.5 * currents)  # Safe from overflow.
+
+    def for_kernel(self, cells: Tuning, noise: float) -> Any:
+        return rate_kernel(LogisticCurve(), cells, noise)
+
+
+class Tanh(Neuron):
+    exports = {"nengo": ("Tanh", {"tau_ref": 1}), "onnx": ("Tanh", {})}
+
+    def rate(self, currents: Floats) -> Floats:
+        return np.tanh(currents)
+
+    def for_kernel(self, cells: Tuning, noise: float) -> Any:
+        return rate_kernel(LogisticCurve(2.0, 2.0, -1.0), cells, noise)
+
+
+class Rectified(Neuron):
+    exports = {"nengo": ("RectifiedLinear", {}), "onnx": ("Relu", {})}
+
+    def rate(self, currents: Floats) -> Floats:
+        return np.maximum(currents, 0)
+
+    def for_kernel(self, cells: Tuning, noise: float) -> Any:
+        return rate_kernel(RectifiedCurve(), cells, noise)
+
+
+class Softplus(Neuron):
+    def rate(self, currents: Floats) -> Floats:
+        return np.logaddexp(currents, 0)
+
+    def for_kernel(self, cells: Tuning, noise: float) -> Any:
+        return rate_kernel(SoftplusCurve(), cells, noise)
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionNeuron(Neuron):
+    """A user's activation function."""
+
+    function: RateCurve
+
+    def rate(self, currents: Floats) -> Floats:
+        return self.function(currents)
+
+
+# The same curves for kernels, of z = steepness * current. ``given`` also has exp(-z) and exp(z).
+
+
+class LogisticCurve(NamedTuple):
+    steepness: float = 1.0
+    height: float = 1.0
+    floor: float = 0.0
+
+    def at(self, z: float) -> float:
+        return self.height * logistic(z) + self.floor
+
+    def given(self, z: float, falling: float, rising: float) -> float:
+        return self.height / (1.0 + falling) + self.floor
+
+
+class RectifiedCurve(NamedTuple):
+    steepness: float = 1.0
+
+    def at(self, z: float) -> float:
+        return z if z > 0 else 0.0
+
+    def given(self, z: float, falling: float, rising: float) -> float:
+        return z if z > 0 else 0.0
+
+
+class SoftplusCurve(NamedTuple):
+    steepness: float = 1.0
+
+    def at(self, z: float) -> float:
+        above, below = exp_as_ratio(-abs(z))
+        return (z if z > 0 else 0.0) + log1p_of_fraction(above / below)
+
+    def given(self, z: float, falling: float, rising: float) -> float:
+        return (z if z > 0 else 0.0) + log1p_of_fraction(falling if z > 0 else rising)

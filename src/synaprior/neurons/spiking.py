@@ -1,0 +1,92 @@
+"""Integrate-and-fire neurons with no leak."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from synaprior.errors import SynapriorWarning
+from synaprior.neurons.neuron import STEP_SECONDS, Neuron
+from synaprior.neurons.rate_kernels import Firing, add_noise, saturate
+from synaprior.neurons.tuning import Tuning
+from synaprior.support.checks import Floats, frozen
+from synaprior.support.jit import kernel_part
+
+_RESTING_HZ = (60, 100)
+
+
+class IntegrateAndFire(Neuron):
+    """The voltage sums the current, and a spike takes 1 from it."""
+
+    state = ("voltage",)
+    spiking = True
+    exports = {"nengo": ("SpikingRectifiedLinear", {}), "nir": ("CubaLIF", {})}
+
+    def rate(self, currents: Floats) -> Floats:
+        return np.maximum(currents, 0)
+
+    def step(self, currents: Floats, state: Mapping[str, Floats]) -> Floats:
+        voltage = state["voltage"]
+        voltage += self.rate(currents)
+        spikes = 1.0 * (voltage >= 1)
+        voltage -= spikes
+        return spikes
+
+    def initial_state(self, shape: tuple[int, ...], rng: np.random.Generator) -> dict[str, Floats]:
+        return {"voltage": rng.random(shape)}
+
+    def tuned(self, n_neurons: int, noise: float) -> Tuning:
+        """On and off cells that fire tonically.
+
+        Each rate runs from zero to twice its resting value across the range, so the spike count
+        is linear in the value, and the mean rate is the same whatever is coded.
+        """
+        if noise > 0:
+            warnings.warn(
+                f"noise={noise:g} changes nothing in a spiking circuit, which bears noise as it "
+                "is; to make it noisy, use add_rate_noise (--rate-noise)",
+                SynapriorWarning,
+                stacklevel=4,
+            )
+        signs = (-1.0) ** np.arange(n_neurons)
+        resting = np.linspace(*_RESTING_HZ, n_neurons) * STEP_SECONDS
+        group_totals = np.where(signs > 0, resting[::2].sum(), resting[1::2].sum())
+        return Tuning(signs * resting, resting, signs / (2 * group_totals))
+
+    def for_kernel(self, cells: Tuning, noise: float) -> Any:
+        own = (frozen(np.atleast_2d(part).T) for part in (cells.gains, cells.decoders))
+        return SpikingCells(*own, cells.biases, float(noise))
+
+
+class SpikingCells(NamedTuple):
+    """Weights are [neuron, population], with one column if all populations are alike."""
+
+    gains: Floats
+    decoders: Floats
+    biases: Floats
+    noise: float
+
+    def fire(self, firing: Firing) -> None:
+        saturate(firing)
+        x, read = firing.coded, firing.read
+        for k in range(len(self.biases)):
+            gains, bias, decoders = self.gains[k], self.biases[k], self.decoders[k]
+            voltages, counts = firing.state[0, k], firing.output[k]
+            if len(gains) == 1:
+                gain, decoder = gains[0], decoders[0]
+                for i in range(len(x)):
+                    read[i] += decoder * _spike(gain * x[i] + bias, voltages, counts, i)
+            else:
+                for i in range(len(x)):
+                    read[i] += decoders[i] * _spike(gains[i] * x[i] + bias, voltages, counts, i)
+            add_noise(read, decoders, self.noise)
+
+
+@kernel_part
+def _spike(current: float, voltages: Floats, counts: Floats, i: int) -> float:
+    charged = voltages[i] + (current if current > 0 else 0.0)
+    spike = 1.0 if charged >= 1 else 0.0
+    voltages[i] = charged - spike
+    counts[i] += spike
+    return spike

@@ -1,0 +1,1 @@
+"""Checks, limits, names, progress, parallel work and kernel compilation."""

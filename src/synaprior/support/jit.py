@@ -1,0 +1,94 @@
+"""The one way that kernels are compiled.
+
+Numba's cache notices a change only in a kernel's own file. Kernels here call across files, so
+their cache is keyed on the text of every file that holds one.
+"""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import overload, register_jitable
+
+from synaprior.support.progress import notice
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
+# With no allocation, Numba need not count references to arrays, which costs as much as a step.
+_LEAN = _OPTIONS | {"_nrt": False}
+_SOURCES = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+_DIGEST = hashlib.sha256(b"".join(s for s in _SOURCES if b"jit import" in s)).hexdigest()[:12]
+
+
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile to machine code that releases the GIL and keeps NaN and infinity meaningful."""
+    function.__qualname__ += f"_{_DIGEST}"  # The cache's files are named after this.
+    options = _OPTIONS | {"nogil": True} | options
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # No folder is writable, so compile afresh in each process.
+        return numba.njit(**options)(function)
+
+
+def summing_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel whose sums may be reordered, which lets dot products vectorise."""
+    return kernel(function, fastmath={"contract", "reassoc", "nsz"})
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing."""
+    return kernel(function, **_LEAN)
+
+
+def kernel_part(function: Callable[..., Any]) -> Any:
+    """A function that allocates nothing, for both kernels and plain Python to call."""
+    return register_jitable(forceinline=True, **_LEAN)(function)
+
+
+def kernel_method(name: str) -> Any:
+    """A function with which a kernel calls this method of whichever NamedTuple it is given."""
+
+    def call(record: Any, *arguments: Any) -> Any:
+        return getattr(record, name)(*arguments)
+
+    @overload(call, strict=False, jit_options=_LEAN | {"forceinline": True})
+    def method_of(record: Any, *_arguments: Any) -> Any:
+        return getattr(record.instance_class, name)
+
+    return call
+
+
+def launch(function: Any, compiled: bool, *arguments: Any) -> Any:
+    """Call a kernel, or interpret its source, which spares a small job the wait for compiling."""
+    if compiled:
+        return function(*arguments)
+    with np.errstate(all="ignore"):
+        return getattr(function, "py_func", function)(*arguments)
+
+
+class _CompilingNotice(event.Listener):
+    """Says why the first long job pauses. Numba compiles one kernel at a time."""
+
+    depth = 0
+
+    def on_start(self, started: Any) -> None:
+        if self._is_ours(started):
+            self.depth += 1
+            if self.depth == 1:
+                self.shown = notice("compiling kernels, on first use only")
+
+    def on_end(self, ended: Any) -> None:
+        if self._is_ours(ended):
+            self.depth -= 1
+            if self.depth == 0:
+                self.shown.close()
+
+    @staticmethod
+    def _is_ours(compiling: Any) -> bool:
+        return bool(compiling.data["dispatcher"].py_func.__qualname__.endswith(_DIGEST))
+
+
+event.register("numba:compile", _CompilingNotice())

@@ -1,0 +1,17 @@
+"""Limits on input, far above real use. Each is checked before the memory is taken."""
+
+FILE_BYTES = 512 * 2**20
+NESTING = 50
+NEURONS_PER_POPULATION = 2_000
+NEURONS_PER_CIRCUIT = 100_000_000
+SYNAPSES = 200_000_000
+RESULT_VALUES = 200_000_000
+CASCADE_UNITS = 500
+CASCADE_WIDTH = 5_000  # Inputs, or outputs and classes.
+DENSE_EXPORT = 20_000_000  # Weights in one matrix of an ONNX or NIR file.
+SWEEP_CELLS = 1_000_000
+JOBS = 1_024
+BOOTSTRAP_DRAWS = 100_000
+DECAY_STEPS = 100_000  # And rehearsals.
+OBSERVER_VALUES = 1_000_000  # Categories of one column, or hypotheses on a grid.
+STEPS = 100_000_000  # In one recording, or one noisy run.

@@ -1,0 +1,1 @@
+"""Populations and connections as plain data, and damage to them."""

@@ -1,0 +1,61 @@
+"""Weighted sums from one layer of populations to another."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from synaprior.support.checks import Floats, Indices, frozen
+from synaprior.support.jit import kernel_part
+
+
+class Rows(NamedTuple):
+    """A sparse matrix as kernels see it. Unsigned indices skip Numba's wrap-around test."""
+
+    starts: Indices
+    columns: Indices
+    values: Floats
+    offset: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Connection:
+    """The target gets ``weights @ source + bias``, with weights [target, source].
+
+    A population codes its distance from a centre, so a second bias, ``resting``, stands for the
+    source's centres. ``scale`` is the size of each source's signal, by which a weight is judged.
+    ``prior_rows`` are the targets whose synapse from their own source carries a prior.
+    """
+
+    source: str
+    target: str
+    weights: sparse.csr_array
+    bias: Floats
+    resting: Floats
+    scale: Floats
+    prior_rows: Indices
+
+    @cached_property
+    def offset(self) -> Floats:
+        return frozen(self.bias + self.resting)
+
+    def carry(self, signals: Any) -> Any:
+        """From signals [case, source] to the targets' input [case, target]."""
+        return (self.weights @ signals.T).T + self.offset
+
+    @cached_property
+    def rows(self) -> Rows:
+        starts, columns = self.weights.indptr, self.weights.indices
+        indices = frozen(starts, np.uint32), frozen(columns, np.uint32)
+        return Rows(*indices, frozen(self.weights.data), self.offset)
+
+
+@kernel_part
+def row_times(matrix: Rows, row: int, vector: Floats) -> float:
+    """One row's weighted sum, without its offset."""
+    total = 0.0
+    for arc in range(matrix.starts[row], matrix.starts[row + 1]):
+        total += matrix.values[arc] * vector[matrix.columns[arc]]
+    return total

@@ -1,0 +1,81 @@
+"""Ways to harm a wiring. Each returns a new one, and nothing is solved again afterwards.
+
+Synapses are kept in three stages: decoding a population, coupling it to others, and encoding
+into theirs. Harm to weights reaches all three, and the connections' biases.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from synaprior.support.checks import Floats, Indices
+from synaprior.wiring.wiring import Wiring
+
+# From weights, and the largest weight into the population of each, to new weights.
+Change = Callable[[Floats, Floats], Floats]
+
+
+def lesioned(
+    wiring: Wiring, fraction: float, variables: Indices | None, rng: np.random.Generator
+) -> Wiring:
+    exposed = np.array(wiring.alive)
+    if variables is not None:
+        exposed[~np.isin(wiring.variable[: len(exposed)], variables)] = False
+    places = rng.permutation(np.flatnonzero(exposed))
+    alive = np.array(wiring.alive, order="C")
+    alive.flat[places[: round(fraction * len(places))]] = False
+    return replace(wiring, alive=alive, decoders=wiring.decoders * alive)
+
+
+def with_weaker_priors(wiring: Wiring, retention: float) -> Wiring:
+    weakened = {}
+    for name, link in wiring.connections.items():
+        entries = link.weights.tocoo(copy=True)
+        entries.data[(entries.row == entries.col) & np.isin(entries.row, link.prior_rows)] *= (
+            retention
+        )
+        weakened[name] = replace(link, weights=sparse.csr_array(entries))
+    return wiring.reconnected(**weakened)
+
+
+def reweighted(wiring: Wiring, change: Change, *, at_random: bool = False) -> Wiring:
+    """``change`` gets each weight times the size of the signal that it carries.
+
+    A change that is the same everywhere also scales the centres' share of each bias.
+    """
+
+    def cells(weights: Floats) -> Floats:
+        return change(weights, np.abs(weights).max(axis=1, keepdims=True))
+
+    wiring = replace(wiring, gains=cells(wiring.gains), decoders=cells(wiring.decoders))
+    links, largest = dict(wiring.connections), {}
+    for name, link in links.items():
+        entries, largest[name] = link.weights.tocoo(), np.zeros(len(link.bias))
+        scaled = entries.data * link.scale[entries.col]
+        np.maximum.at(largest[name], entries.row, np.abs(scaled))
+        entries.data = change(scaled, largest[name][entries.row]) / link.scale[entries.col]
+        links[name] = replace(link, weights=sparse.csr_array(entries))
+    for name, link in links.items():
+        bias = change(link.bias, largest[name])
+        resting = link.resting if at_random else change(link.resting, largest[name])
+        links[name] = replace(link, bias=bias, resting=resting)
+    return wiring.reconnected(**links)
+
+
+def grafted(old: Wiring, fresh: Wiring) -> Wiring:
+    """``fresh``, which has more variables, with the damage that ``old`` has to the first ones."""
+    n = len(old.order)
+    is_old = fresh.variable[: fresh.n_populations] < n
+    cells = {name: np.array(getattr(fresh, name)) for name in ("gains", "decoders", "alive")}
+    for name, values in cells.items():
+        values[is_old] = getattr(old, name)
+    links = {}
+    for name, link in fresh.connections.items():
+        kept, new = old.connections[name], link.weights
+        blocks = [[kept.weights, new[:n, n:]], [new[n:, :n], new[n:, n:]]]
+        weights = sparse.block_array(blocks, format="csr")
+        bias, resting = np.r_[kept.bias, link.bias[n:]], np.r_[kept.resting, link.resting[n:]]
+        links[name] = replace(link, weights=weights, bias=bias, resting=resting)
+    return replace(fresh, connections=links, rate_noise=old.rate_noise, **cells)

@@ -1,0 +1,134 @@
+"""What every model compiles to: layers of populations, and the connections between them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from synaprior.neurons.neuron import Neuron
+from synaprior.neurons.population import Population
+from synaprior.neurons.tuning import Tuning
+from synaprior.support.checks import Floats, Indices, Mask, frozen
+from synaprior.wiring.connection import Connection
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Numbers with one role in the circuit, called states. Each array has an entry per state.
+
+    A state is held as its distance from ``centres``, at first out to ``ranges``.
+    """
+
+    role: str
+    variable: Indices  # The variable that each state belongs to.
+    centres: Floats
+    ranges: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Wiring:
+    """Every neuron and synapse of a circuit.
+
+    The layers' states are numbered in turn, and the first layer holds the answer. Each of the
+    first ``n_populations`` states is coded by a population; the rest are slow synaptic currents.
+    ``gains``, ``decoders`` and ``alive`` are [population, neuron], and only damage makes them
+    differ from ``population``.
+    """
+
+    layers: tuple[Layer, ...]
+    connections: Mapping[str, Connection]
+    order: Indices  # The first layer's states, each after those that predict it.
+    depth: int  # The longest chain of such predictions.
+    population: Population
+    gains: Floats
+    decoders: Floats
+    alive: Mask
+    rate_noise: float = 0.0
+
+    @property
+    def neuron(self) -> Neuron:
+        return self.population.neuron
+
+    @property
+    def n_populations(self) -> int:
+        return len(self.alive)
+
+    @property
+    def n_states(self) -> int:
+        return len(self.variable)
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether it never comes to rest, so that its answer is an average over time."""
+        return self.neuron.spiking or self.rate_noise > 0
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        """What no damage changes."""
+        links = [part for link in self.connections.values() for part in (link.weights, link.bias)]
+        return [part.shape for part in (self.gains, self.decoders, self.alive, *links)]
+
+    @property
+    def to_errors(self) -> sparse.csr_array:
+        return self.connections["to_errors"].weights
+
+    @property
+    def to_values(self) -> sparse.csr_array:
+        return self.connections["to_values"].weights
+
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Where each role's states lie among all the states."""
+        ends = pairwise(accumulate((len(layer.variable) for layer in self.layers), initial=0))
+        return {layer.role: slice(*span) for layer, span in zip(self.layers, ends, strict=True)}
+
+    @cached_property
+    def variable(self) -> Indices:
+        return np.concatenate([layer.variable for layer in self.layers])
+
+    @cached_property
+    def ranges(self) -> Floats:
+        """Each population's range at the start."""
+        return frozen(np.concatenate([layer.ranges for layer in self.layers])[: self.n_populations])
+
+    @cached_property
+    def dead(self) -> Mask:
+        """Populations with no neuron left that both hears and is heard."""
+        if self._all_alike:
+            return np.full(self.n_populations, not (self.gains[0] * self.decoders[0]).any())
+        return ~(self.gains * self.decoders).any(axis=1)
+
+    @cached_property
+    def kernel_neurons(self) -> Any:
+        """The neurons as a kernel runs them, or None if only NumPy can."""
+        own = Tuning(self.gains, self.population.biases, self.decoders)
+        alike = self._all_alike and self.rate_noise == 0
+        return self.neuron.for_kernel(self.population.tuning if alike else own, self.rate_noise)
+
+    def by_role(self, states: Any) -> dict[str, Any]:
+        """Split an array [case, state] into one for each role."""
+        return {role: states[:, span] for role, span in self.spans.items()}
+
+    def reconnected(self, **connections: Connection) -> "Wiring":
+        return replace(self, connections={**self.connections, **connections})
+
+    @cached_property
+    def unbiased(self) -> "Wiring":
+        """With no steady input of its own, so that any activity is a response."""
+        links = self.connections.items()
+        return self.reconnected(**{k: replace(link, bias=-link.resting) for k, link in links})
+
+    @property
+    def _all_alike(self) -> bool:
+        return self.gains.strides[0] == self.decoders.strides[0] == 0
+
+
+def whole_cells(population: Population, n_populations: int) -> tuple[Floats, Floats, Mask]:
+    """Undamaged ``gains``, ``decoders`` and ``alive``, as views that take no memory."""
+    shape = n_populations, len(population.gains)
+    gains, decoders = (np.broadcast_to(p, shape) for p in (population.gains, population.decoders))
+    return gains, decoders, np.broadcast_to(True, shape)
