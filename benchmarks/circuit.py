@@ -9,7 +9,7 @@ from common import (
     sparse_network,
     worst_error,
 )
-from nengo_peer import NengoCircuit
+from nengo_peer import ExportedCircuit, NengoCircuit
 
 import synaprior as sp
 
@@ -26,34 +26,44 @@ def accuracy(networks):
 
 
 def speed(model):
-    cases = sampled_evidence(model, 1000, 0.2)
-    peer = NengoCircuit(model, cases.iloc[0])
-    build = best_time(peer.build, 3)
-    run = best_time(lambda: peer.run(2000), 3)
-    error = worst_error(model, cases[:1], [peer.run(2000)])
-    print(f"Nengo: build {build:.3f} s, 2,000 steps {run:.3f} s, error {error:.1e}")
+    cases, circuit = sampled_evidence(model, 1000, 0.2), sp.compile_circuit(model)
+    peers = [ExportedCircuit(circuit, cases[row : row + 1]) for row in range(20)]
+    run = np.mean([best_time(peer.run) for peer in peers])
+    first_run = np.mean([best_time(peer.build) for peer in peers]) + run
+    print(f"Nengo on our export: first answer {first_run * 1e3:.1f} ms, a case {run * 1e3:.1f} ms")
 
-    first = best_time(lambda: sp.settle(sp.compile_circuit(model), cases[:1]), 20)
-    print(f"compile and first answer: {first * 1e3:.2f} ms, {(build + run) / first:.0f}x Nengo")
-    circuit = sp.compile_circuit(model)
-    updates = sp.settle(circuit, cases).steps.sum() * circuit.n_neurons
-    x = np.random.default_rng(0).normal(size=10_000)
-    out = np.empty_like(x)
-    exp = best_time(lambda: np.exp(x, out=out), 200) / len(x)
+    def first_answer(case):
+        return best_time(lambda: sp.settle(sp.compile_circuit(model), case))
+
+    first = np.mean([first_answer(cases[row : row + 1]) for row in range(20)])
+    print(f"compile and first answer: {first * 1e3:.2f} ms, {first_run / first:.1f}x Nengo")
     for threads in (1, 2):
-        batch = best_time(lambda n=threads: sp.settle(circuit, cases, n_jobs=n))
-        print(
-            f"{threads} thread(s): {batch * 1e3:.0f} us per case, {run * 1000 / batch:.0f}x Nengo; "
-            f"{batch / updates * 1e9:.2f} ns per update, {batch / updates / exp:.2f}x np.exp"
+        each = best_time(lambda n=threads: sp.settle(circuit, cases, n_jobs=n)) / len(cases)
+        print(f"{threads} thread(s): {each * 1e6:.0f} us a case, {run / each:.0f}x Nengo")
+
+    recipe = NengoCircuit(model, cases.iloc[0])
+    build, run = best_time(recipe.build, 3), best_time(lambda: recipe.run(2000), 3)
+    error = worst_error(model, cases[:1], [recipe.run(2000)])
+    print(f"Nengo's own recipe: build {build:.3f} s, 2,000 steps {run:.3f} s, error {error:.1e}")
+
+
+def activations(model):
+    case, seconds = sampled_evidence(model, 1, 0.2), {}
+    for name in ("logistic", "tanh", "relu", "softplus"):
+        circuit = sp.compile_circuit(model, activation=name)
+        seconds[name] = best_time(
+            lambda c=circuit: sp.simulate(c, case, steps=50_000, every=50_000)
         )
+        ratio = seconds[name] / seconds["logistic"]
+        print(f"{name}: {seconds[name] * 20:.2f} us a step, {ratio:.2f}x the logistic")
 
 
 def scaling():
     seconds = []
-    for n in (10_000, 100_000):
+    for n in (100_000, 1_000_000):
         model = sparse_network(n)
         case = sampled_evidence(model, 1, 0.2)
-        seconds.append(best_time(lambda m=model, c=case: sp.settle(sp.compile_circuit(m), c), 3))
+        seconds.append(best_time(lambda m=model, c=case: sp.settle(sp.compile_circuit(m), c), 2))
         print(f"{n:,} variables: {seconds[-1]:.2f} s, peak {peak_megabytes():.0f} MB")
     print(f"ten times the variables take {seconds[1] / seconds[0]:.1f} times as long")
 
@@ -62,4 +72,5 @@ if __name__ == "__main__":
     networks = published_networks()
     accuracy(networks)
     speed(networks["ecoli70"])
+    activations(networks["ecoli70"])
     scaling()

@@ -1,4 +1,4 @@
-"""Nengo's best recipe for the same inference: z-scores, a diagonal preconditioner, one loop."""
+"""Nengo as a peer: running our own circuit, and running the one that its users would build."""
 
 import nengo
 import numpy as np
@@ -6,7 +6,28 @@ import numpy as np
 import synaprior as sp
 
 
+class ExportedCircuit:
+    """Our export, stopped at the first step that is as accurate as our own answer."""
+
+    def __init__(self, circuit, case):
+        self.network = sp.to_nengo(circuit, case)
+        right, scale = sp.exact(circuit.model, case).mean, sp.exact(circuit.model).sd.to_numpy()
+        ours = np.abs((sp.settle(circuit, case).mean - right).to_numpy() / scale).max()
+        self.build()
+        self.simulator.run(2 * self.network.duration)
+        gaps = np.abs((self.simulator.data[self.network.probe] - right.to_numpy()) / scale)
+        self.n_steps = 1 + np.flatnonzero(gaps.max(axis=1) <= 1.001 * ours)[0]
+
+    def build(self):
+        self.simulator = nengo.Simulator(self.network, progress_bar=False)
+
+    def run(self):
+        self.simulator.run_steps(self.n_steps)
+
+
 class NengoCircuit:
+    """The best recipe found: z-scores, a diagonal preconditioner, one loop."""
+
     def __init__(self, model, case, spiking=False, n_neurons=20, loop_gain=1.0):
         prior = sp.exact(model)
         self.centre, self.scale = prior.mean.iloc[0].to_numpy(), prior.sd.iloc[0].to_numpy()

@@ -7,7 +7,7 @@ from synaprior.dynamics.descent import Descent
 from synaprior.dynamics.dynamics import Signals, States
 from synaprior.dynamics.step_parameters import StepParameters
 from synaprior.support.checks import Floats
-from synaprior.wiring.connection import Rows, row_times
+from synaprior.wiring.connection import Arcs, carry
 from synaprior.wiring.wiring import Wiring
 
 
@@ -25,24 +25,27 @@ class GradientDescent(Descent):
     def for_kernel(self, wiring: Wiring, design: Wiring, parameters: StepParameters) -> Any:
         links = wiring.connections
         judge = residuals.Judge.of(design, parameters)
-        return GradientKernel(links["to_errors"].rows, links["to_values"].rows, judge)
+        return GradientKernel(links["to_errors"].arcs, links["to_values"].arcs, judge)
 
 
 class GradientKernel(NamedTuple):
-    to_errors: Rows
-    to_values: Rows
+    to_errors: Arcs
+    to_values: Arcs
     judge: residuals.Judge
 
     def drive(
-        self, pattern: int, currents: Floats, decoded: Floats, probe: Floats, pull: Floats
+        self, pattern: int, currents: Floats, decoded: Floats, probe: Floats, scratch: Floats
     ) -> None:
         step, weight = self.judge.parameters.step[pattern], self.judge.parameters.weight[pattern]
+        pull, sums = scratch[0], scratch[1]
+        carry(self.to_errors, decoded, pull)
         for i in range(len(step)):
-            pull[i] = weight[i] * (row_times(self.to_errors, i, decoded) + self.to_errors.offset[i])
+            pull[i] *= weight[i]
+        carry(self.to_values, pull, sums)
         for i in range(len(step)):
-            currents[i] = decoded[i] + step[i] * (probe[i] - row_times(self.to_values, i, pull))
+            currents[i] = decoded[i] + step[i] * (probe[i] - sums[i])
 
     def error(
-        self, pattern: int, decoded: Floats, probe: Floats, ranges: Floats, pull: Floats
+        self, pattern: int, decoded: Floats, probe: Floats, ranges: Floats, scratch: Floats
     ) -> float:
-        return residuals.kernel_bound(self.judge, pattern, decoded, probe, ranges, pull)
+        return residuals.kernel_bound(self.judge, pattern, decoded, probe, ranges, scratch)

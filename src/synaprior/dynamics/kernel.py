@@ -22,7 +22,7 @@ class _Setting(NamedTuple):
 
 
 class _Scratch(NamedTuple):
-    states: Floats  # [3, state]
+    states: Floats  # [5, state]
     places: Indices  # [2, population]
     tiles: Floats
 
@@ -39,7 +39,7 @@ def advance(run: Run, n_steps: int, tolerance: float) -> None:
         run.parameters.clamped, run.needed, run.widening, wiring.is_noisy, wiring.rate_noise > 0
     )
     scratch = _Scratch(
-        np.zeros((3, wiring.n_states)),
+        np.zeros((5, wiring.n_states)),
         np.zeros((2, wiring.n_populations), np.uint32),
         np.zeros((4, TILE)),
     )
@@ -57,7 +57,8 @@ def _advance(
     tolerance: float,
 ) -> None:
     n, n_states = state.ranges.shape[1], state.decoded.shape[1]
-    coded, read, spare = scratch.states[0, :n], scratch.states[1, :n], scratch.states[2]
+    coded, read, per_range = scratch.states[0, :n], scratch.states[1, :n], scratch.states[2]
+    spare = scratch.states[3:]
     for case in range(len(state.pattern)):
         pattern, last = (
             state.pattern[case],
@@ -70,6 +71,7 @@ def _advance(
         n_clamped = n_heard = 0
         for i in range(n):
             scratch.places[0, n_clamped], scratch.places[1, n_heard], read[i] = i, i, 0.0
+            per_range[i] = 1 / ranges[i]
             n_clamped += i < len(evidence) and setting.clamped[pattern, i]
             n_heard += setting.needed[pattern, i]
         clamped, heard = scratch.places[0, :n_clamped], scratch.places[1, :n_heard]
@@ -81,14 +83,15 @@ def _advance(
                 currents[i] = evidence[i]
             saturating = 0
             for i in range(n):
+                coded[i] = currents[i] * per_range[i]
                 saturating += abs(currents[i]) > ranges[i]
             if saturating and setting.widening > 0:
                 state.widenings[case] += saturating
                 for i in range(n):
                     if abs(currents[i]) > ranges[i]:
                         ranges[i] = setting.widening * abs(currents[i])
-            for i in range(n):
-                coded[i] = currents[i] / ranges[i]
+                        per_range[i] = 1 / ranges[i]
+                        coded[i] = currents[i] * per_range[i]
             _fire(neurons, firing)
             for i in range(n):
                 decoded[i] = read[i] * ranges[i]

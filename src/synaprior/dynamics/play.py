@@ -43,7 +43,7 @@ def equation_play(
     kept = ~clamped[matrix.columns] & (in_force | ~clamped)[rows]
     rows, columns = rows[kept], matrix.columns[kept].astype(np.int64)
     sizes = 2 * np.log(np.abs(matrix.values[kept]))
-    terms = Rows(np.searchsorted(rows, np.arange(n + 1)), columns, sizes, matrix.offset)
+    terms = Rows(np.searchsorted(rows, np.arange(n + 1)), columns, sizes)
     with np.errstate(divide="ignore"):
         noise = np.log(variances).clip(-_LOG_INFINITY, _LOG_INFINITY)
 

@@ -10,7 +10,7 @@ from synaprior.dynamics.descent import Descent
 from synaprior.dynamics.dynamics import Signals, States
 from synaprior.dynamics.step_parameters import StepParameters
 from synaprior.support.checks import Floats
-from synaprior.wiring.connection import Rows, row_times
+from synaprior.wiring.connection import Arcs, carry
 from synaprior.wiring.wiring import Wiring
 
 
@@ -68,8 +68,8 @@ class PredictiveCoding(Descent):
 
     def for_kernel(self, wiring: Wiring, design: Wiring, parameters: StepParameters) -> Any:
         return PredictiveKernel(
-            wiring.connections["to_errors"].rows,
-            wiring.connections["to_values"].rows,
+            wiring.connections["to_errors"].arcs,
+            wiring.connections["to_values"].arcs,
             residuals.Judge.of(design, parameters),
             float(self.lookahead),
             self.integrating,
@@ -77,39 +77,43 @@ class PredictiveCoding(Descent):
 
 
 class PredictiveKernel(NamedTuple):
-    to_errors: Rows
-    to_values: Rows
+    to_errors: Arcs
+    to_values: Arcs
     judge: residuals.Judge
     lookahead: float
     integrating: bool
 
     def drive(
-        self, pattern: int, currents: Floats, decoded: Floats, probe: Floats, feedback: Floats
+        self, pattern: int, currents: Floats, decoded: Floats, probe: Floats, scratch: Floats
     ) -> None:
         p, n = self.judge.parameters, len(probe)
         step, follow, weight = p.step[pattern], p.follow[pattern], p.weight[pattern]
         friction, rate = p.friction[pattern, 0], p.multiplier_rate[pattern, 0]
-        kept, push = 1 / (1 + friction), 1 / friction
-        memory, softness = currents if self.integrating else decoded, p.softness[pattern]
+        kept, push, sums, feedback = 1 / (1 + friction), 1 / friction, scratch[0], scratch[1]
         heard_errors, errors, multipliers = decoded[n:], currents[n:], currents[2 * n :]
+
+        carry(self.to_errors, decoded, sums)
         for i in range(n):
-            feedback[i] = row_times(self.to_errors, i, decoded)
+            change = kept * (sums[i] - friction * heard_errors[i])
+            error = (weight[i] > 0) * (heard_errors[i] + change)
+            errors[i], feedback[i] = error, weight[i] * (error + self.lookahead * change)
         for i in range(n):
-            prediction_error = feedback[i] + self.to_errors.offset[i]
-            change = kept * (prediction_error - friction * heard_errors[i])
-            errors[i] = heard_errors[i] + change if weight[i] > 0 else 0.0
-            currents[i] = memory[i] - follow[i] * prediction_error
-            feedback[i] = weight[i] * (errors[i] + self.lookahead * change)
+            memory = currents[i] if self.integrating else decoded[i]
+            currents[i] = memory - follow[i] * sums[i]
+        if rate > 0:
+            softness = p.softness[pattern]
+            for i in range(n):
+                unmet = (1 - softness[i]) * friction * errors[i] - softness[i] * multipliers[i]
+                is_constraint = (weight[i] > 0) & (softness[i] < 1)
+                multipliers[i] = is_constraint * (multipliers[i] + rate * unmet)
+                feedback[i] += weight[i] * push * multipliers[i]
+        else:
+            multipliers[:] = 0.0
+        carry(self.to_values, feedback, sums)
         for i in range(n):
-            unmet = (1 - softness[i]) * friction * errors[i] - softness[i] * multipliers[i]
-            is_constraint = (weight[i] > 0) & (softness[i] < 1)
-            multipliers[i] = multipliers[i] + rate * unmet if is_constraint else 0.0
-            feedback[i] += weight[i] * push * multipliers[i]
-        for i in range(n):
-            if step[i] > 0:
-                currents[i] += step[i] * (push * probe[i] - row_times(self.to_values, i, feedback))
+            currents[i] += step[i] * (push * probe[i] - sums[i])
 
     def error(
-        self, pattern: int, decoded: Floats, probe: Floats, ranges: Floats, pull: Floats
+        self, pattern: int, decoded: Floats, probe: Floats, ranges: Floats, scratch: Floats
     ) -> float:
-        return residuals.kernel_bound(self.judge, pattern, decoded, probe, ranges, pull)
+        return residuals.kernel_bound(self.judge, pattern, decoded, probe, ranges, scratch)

@@ -14,7 +14,7 @@ from synaprior.dynamics.dynamics import Signals
 from synaprior.dynamics.step_parameters import StepParameters
 from synaprior.support.checks import Floats
 from synaprior.support.jit import kernel_part
-from synaprior.wiring.connection import Rows, row_times
+from synaprior.wiring.connection import Arcs, Rows, carry
 from synaprior.wiring.wiring import Wiring
 
 # Both are shares of the coding ranges of an equation's terms. A violation within the first is
@@ -94,40 +94,43 @@ def _energy_bound(
 class Judge(NamedTuple):
     """What a kernel needs for ``error_bound``."""
 
-    to_errors: Rows
-    to_values: Rows
+    to_errors: Arcs
+    to_values: Arcs
+    equations: Rows
     parameters: StepParameters
     first_multiplier: int
     rounding: float
 
     @classmethod
     def of(cls, design: Wiring, parameters: StepParameters) -> "Judge":
-        rows = (design.connections[name].rows for name in ("to_errors", "to_values"))
+        out, back = design.connections["to_errors"], design.connections["to_values"]
         first = design.spans.get("multiplier", slice(0, 0)).start
-        return cls(next(rows), next(rows), parameters, first, rounding_of(design))
+        return cls(out.arcs, back.arcs, out.rows, parameters, first, rounding_of(design))
 
 
 @kernel_part
 def kernel_bound(
-    judge: Judge, pattern: int, decoded: Floats, probe: Floats, ranges: Floats, pull: Floats
+    judge: Judge, pattern: int, decoded: Floats, probe: Floats, ranges: Floats, scratch: Floats
 ) -> float:
-    p, to_errors = judge.parameters, judge.to_errors
+    p, equations = judge.parameters, judge.equations
     step, weight, softness = p.step[pattern], p.weight[pattern], p.softness[pattern]
     unbalanced = violated = 0.0
+    pull, sums = scratch[0], scratch[1]
+    carry(judge.to_errors, decoded, sums)
     for i in range(len(step)):
-        prediction_error = row_times(to_errors, i, decoded) + to_errors.offset[i]
+        prediction_error = sums[i]
         pull[i] = weight[i] * prediction_error
         if softness[i] < 1:
             multiplier = decoded[judge.first_multiplier + i] if weight[i] > 0 else 0.0
             pull[i] += weight[i] * multiplier
             terms = 0.0
-            for arc in range(to_errors.starts[i], to_errors.starts[i + 1]):
-                terms += abs(to_errors.values[arc]) * ranges[to_errors.columns[arc]]
+            for arc in range(equations.starts[i], equations.starts[i + 1]):
+                terms += abs(equations.values[arc]) * ranges[equations.columns[arc]]
             violation = (1 - softness[i]) * prediction_error - softness[i] * multiplier
             excess = abs(violation) - judge.rounding * terms
             if not excess <= 0:
                 violated += excess**2 / (p.variance[pattern, i] + (LEAST_SD * terms) ** 2)
+    carry(judge.to_values, pull, sums)
     for i in range(len(step)):
-        if step[i] > 0:
-            unbalanced += step[i] * (probe[i] - row_times(judge.to_values, i, pull)) ** 2
+        unbalanced += step[i] * (probe[i] - sums[i]) ** 2
     return float(np.sqrt(unbalanced / p.slowest[pattern, 0]) + np.sqrt(violated))

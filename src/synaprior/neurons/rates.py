@@ -9,7 +9,7 @@ from synaprior.neurons.neuron import Neuron
 from synaprior.neurons.rate_kernels import rate_kernel
 from synaprior.neurons.tuning import RateCurve, Tuning
 from synaprior.support.checks import Floats
-from synaprior.support.fast_math import exp_as_ratio, log1p_of_fraction, logistic
+from synaprior.support.fast_math import exp_as_ratio, log1p_as_ratio, logistic
 
 
 class Logistic(Neuron):
@@ -32,7 +32,7 @@ class Tanh(Neuron):
         return np.tanh(currents)
 
     def for_kernel(self, cells: Tuning, noise: float) -> Any:
-        return rate_kernel(LogisticCurve(2.0, 2.0, -1.0), cells, noise)
+        return rate_kernel(TanhCurve(), cells, noise)
 
 
 class Rectified(Neuron):
@@ -63,19 +63,28 @@ class FunctionNeuron(Neuron):
         return self.function(currents)
 
 
-# The same curves for kernels, of z = steepness * current. ``given`` also has exp(-z) and exp(z).
+# The same curves for kernels, of z = steepness * current. ``ratio`` is also given exp(-z) and
+# exp(z), and leaves its division undone.
 
 
 class LogisticCurve(NamedTuple):
     steepness: float = 1.0
-    height: float = 1.0
-    floor: float = 0.0
 
     def at(self, z: float) -> float:
-        return self.height * logistic(z) + self.floor
+        return logistic(z)
 
-    def given(self, z: float, falling: float, rising: float) -> float:
-        return self.height / (1.0 + falling) + self.floor
+    def ratio(self, z: float, falling: float, rising: float) -> tuple[float, float]:
+        return 1.0, 1.0 + falling
+
+
+class TanhCurve(NamedTuple):
+    steepness: float = 2.0
+
+    def at(self, z: float) -> float:
+        return 2.0 * logistic(z) - 1.0
+
+    def ratio(self, z: float, falling: float, rising: float) -> tuple[float, float]:
+        return 1.0 - falling, 1.0 + falling
 
 
 class RectifiedCurve(NamedTuple):
@@ -84,8 +93,8 @@ class RectifiedCurve(NamedTuple):
     def at(self, z: float) -> float:
         return z if z > 0 else 0.0
 
-    def given(self, z: float, falling: float, rising: float) -> float:
-        return z if z > 0 else 0.0
+    def ratio(self, z: float, falling: float, rising: float) -> tuple[float, float]:
+        return z if z > 0 else 0.0, 1.0
 
 
 class SoftplusCurve(NamedTuple):
@@ -93,7 +102,9 @@ class SoftplusCurve(NamedTuple):
 
     def at(self, z: float) -> float:
         above, below = exp_as_ratio(-abs(z))
-        return (z if z > 0 else 0.0) + log1p_of_fraction(above / below)
+        above, below = log1p_as_ratio(above / below)
+        return (z if z > 0 else 0.0) + above / below
 
-    def given(self, z: float, falling: float, rising: float) -> float:
-        return (z if z > 0 else 0.0) + log1p_of_fraction(falling if z > 0 else rising)
+    def ratio(self, z: float, falling: float, rising: float) -> tuple[float, float]:
+        above, below = log1p_as_ratio(falling if falling < rising else rising)
+        return (z if z > 0 else 0.0) * below + above, below

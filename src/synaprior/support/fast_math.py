@@ -32,13 +32,13 @@ def exp_as_ratio(x: float) -> tuple[float, float]:
 
 
 @kernel_part
-def log1p_of_fraction(u: float) -> float:
+def log1p_as_ratio(u: float) -> tuple[float, float]:
     """``log(1 + u)`` for u from 0 to 1: a rational interpolant at 12 Chebyshev points."""
     above = 0.5452106505584569 + u * (0.06490461833401133 + u * 0.001870389620913354)
     above = 0.999999999999999 + u * (2.217510504302876 + u * (1.7127468212426094 + u * above))
     below = 0.26078842708880173 + u * (0.02048526917920152 + u * 0.0003553423215915033)
     below = 2.717510504302595 + u * (2.7381687400747277 + u * (1.258458185536459 + u * below))
-    return u * above / (1.0 + u * below)
+    return u * above, 1.0 + u * below
 
 
 @intrinsic

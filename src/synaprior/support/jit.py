@@ -12,7 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import overload, register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 
 from synaprior.support.progress import notice
 
@@ -59,6 +59,17 @@ def kernel_method(name: str) -> Any:
         return getattr(record.instance_class, name)
 
     return call
+
+
+@intrinsic
+def prefer_wide_vectors(_context: Any) -> Any:
+    """Lets the calling kernel use 512-bit vectors, which LLVM avoids on Intel unless it is told."""
+
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        return context.get_dummy_value()
+
+    return numba.types.none(), generate
 
 
 def launch(function: Any, compiled: bool, *arguments: Any) -> Any:

@@ -17,7 +17,16 @@ class Rows(NamedTuple):
     starts: Indices
     columns: Indices
     values: Floats
+
+
+class Arcs(NamedTuple):
+    """A square connection as a diagonal and a flat list, which is the quickest to sum."""
+
     offset: Floats
+    diagonal: Floats
+    targets: Indices
+    sources: Indices
+    values: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +58,27 @@ class Connection:
     def rows(self) -> Rows:
         starts, columns = self.weights.indptr, self.weights.indices
         indices = frozen(starts, np.uint32), frozen(columns, np.uint32)
-        return Rows(*indices, frozen(self.weights.data), self.offset)
+        return Rows(*indices, frozen(self.weights.data))
+
+    @cached_property
+    def arcs(self) -> Arcs:
+        starts, sources, values = self.rows
+        targets = np.repeat(np.arange(len(self.bias), dtype=np.uint32), np.diff(starts))
+        off = targets != sources
+        return Arcs(self.offset, self.weights.diagonal(), targets[off], sources[off], values[off])
+
+
+@kernel_part
+def carry(link: Arcs, signals: Floats, sums: Floats) -> None:
+    """``Connection.carry`` for one case."""
+    for i in range(len(link.offset)):
+        sums[i] = link.offset[i] + link.diagonal[i] * signals[i]
+    for arc in range(len(link.values)):
+        sums[link.targets[arc]] += link.values[arc] * signals[link.sources[arc]]
 
 
 @kernel_part
 def row_times(matrix: Rows, row: int, vector: Floats) -> float:
-    """One row's weighted sum, without its offset."""
     total = 0.0
     for arc in range(matrix.starts[row], matrix.starts[row + 1]):
         total += matrix.values[arc] * vector[matrix.columns[arc]]
