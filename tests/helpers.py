@@ -94,3 +94,32 @@ def assert_kernel_matches_reference(circuit, cases, n_steps, tolerance):
         states.append(run.state)
     for compiled, plain in zip(*states, strict=True):
         np.testing.assert_allclose(compiled, plain, rtol=1e-6, atol=1e-8)
+
+
+def wide_model(seed):
+    """Zero variances among others from 1e-6 to 1e10. For even seeds they span 1e8 at most.
+
+    A third have slopes of 1 or -1, whose paths often cancel.
+    """
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(3, 13))
+    model = random_model(seed, n=n, exact_share=rng.choice([0.15, 0.3, 0.5]))
+    low = -6 if seed % 2 else rng.uniform(-6, 2)
+    variances = 10 ** rng.uniform(low, 10 if seed % 2 else low + 8, n) * (model.variances > 0)
+    slopes = model.slopes.copy()
+    slopes.data = [np.sign(slopes.data), rng.normal(size=slopes.nnz), slopes.data][seed % 3]
+    return sp.GaussianNetwork(model.names, slopes, model.intercepts, variances)
+
+
+def judged_against_rationals(seed):
+    """Whether a wide model settles; its worst mean's excess over ``error``, as a share of the
+    model's largest number; and its worst sd's relative error.
+    """
+    model = wide_model(seed)
+    case = sampled_cases(model, 1, 0.4, seed).iloc[0]
+    result = sp.settle(sp.compile_circuit(model), case, sd=True, on_failure="flag")
+    mean, sd = rational_posterior(model, case)
+    largest = max(np.abs(mean).max(), rational_posterior(model, {})[1].max(), 1)
+    excess = (np.abs(result.mean.iloc[0] - mean) - result.error[0] * sd).max() / largest
+    sd_error = (np.abs(result.sd.iloc[0] - sd) / np.where(sd > 0, sd, 1e-300)).max()
+    return result.status[0] == "settled", excess, sd_error

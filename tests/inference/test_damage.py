@@ -141,3 +141,14 @@ def test_published_networks_in_spikes_and_after_a_lesion(name):
     spiking = sp.settle(sp.compile_circuit(model, 50, "spiking"), cases, duration=5.0)
     assert error_in_prior_sd(model, cases, spiking.mean) < 0.003
     assert error_of(sp.lesion(sp.compile_circuit(model, 100, noise=0.1), 0.1, rng=0), cases) < 0.01
+
+
+@needs_shared
+def test_sixteen_of_seventeen_published_networks_settle_in_spikes():
+    errors = {}
+    for path in [*SHARED.glob("networks/json/*.json"), *SHARED.glob("networks/r/*.rda")]:
+        model = sp.read_model(path)
+        circuit = sp.compile_circuit(model, 50, "spiking")
+        errors[path.stem] = error_of(circuit, sampled_cases(model, 10, 0.2))
+    assert len(errors) == 17
+    assert [name for name, error in errors.items() if not error < 0.002] == ["building"]

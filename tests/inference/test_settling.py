@@ -20,7 +20,7 @@ import synaprior as sp
 def test_published_networks_settle_on_the_exact_means(path, share):
     model = sp.read_model(path)
     cases = sampled_cases(model, 20, share)
-    assert error_in_prior_sd(model, cases, sp.settle(sp.compile_circuit(model), cases).mean) < 1e-4
+    assert error_in_prior_sd(model, cases, sp.settle(sp.compile_circuit(model), cases).mean) < 1e-5
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -1,6 +1,8 @@
-"""What format version 1 stored still opens, whole, and answers as it did."""
+"""What each format version stored still opens, whole, and answers as it did."""
 
+import dataclasses
 import json
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +10,11 @@ import pandas as pd
 import pytest
 
 import synaprior as sp
+from synaprior.io.archives.migrations import FORMAT_VERSION, migrated
 from synaprior.io.archives.schema import CODECS
 
-FOLDER = Path(__file__).parents[1] / "archives/1"
+FILES = sorted((Path(__file__).parents[1] / "archives").glob("*/*.npz"))
+each_file = pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}/{p.stem}")
 POINTS = [[-0.5, 0.2], [0.7, -0.1]]
 TRIAL = pd.DataFrame(
     {"participant": ["a", "b"], "prior": 0.3, "likelihood_h1": 0.8, "likelihood_h2": 0.4}
@@ -39,27 +43,64 @@ QUESTIONS = {
 }
 
 
-def contents(path):
-    """The header's tree and the arrays, without the version of the release that wrote them."""
+def header_of(path):
     with np.load(path) as file:
-        arrays = dict(file)
-    return json.loads(arrays.pop("header").tobytes())["content"], arrays
+        return json.loads(file["header"].tobytes())
 
 
-@pytest.mark.parametrize("name", QUESTIONS)
-def test_it_answers_as_when_it_was_saved(name):
-    stored = json.loads((FOLDER / "answers.json").read_text())[name]
-    answer = np.ravel(QUESTIONS[name](sp.load(FOLDER / f"{name}.npz")))
+def leaves(tree, arrays):
+    """Every array and plain value that a header's tree holds, but not the names of its parts."""
+    if isinstance(tree, dict):
+        if "array" in tree:
+            return [repr(arrays[tree["array"]].tolist())]
+        tree = [pair[1] for pair in tree["dict"]] if "dict" in tree else list(tree.values())
+    if isinstance(tree, list):
+        return [leaf for item in tree for leaf in leaves(item, arrays)]
+    return [repr(tree)]
+
+
+def contents(path):
+    header = header_of(path)
+    with np.load(path) as file:
+        return Counter(leaves(migrated(header["content"], header["version"]), file)), dict(file)
+
+
+@each_file
+def test_it_answers_as_when_it_was_saved(path):
+    stored = json.loads(path.with_name("answers.json").read_text())[path.stem]
+    answer = np.ravel(QUESTIONS[path.stem](sp.load(path)))
     # Spike times depend on the processor's rounding.
-    assert answer == pytest.approx(stored, abs=0.02 if name == "spiking_circuit" else 1e-4)
+    assert answer == pytest.approx(stored, abs=0.02 if path.stem == "spiking_circuit" else 1e-4)
 
 
-@pytest.mark.parametrize("name", QUESTIONS)
-def test_nothing_is_lost_on_the_way_in(name, tmp_path):
-    sp.save(sp.load(FOLDER / f"{name}.npz"), tmp_path / "again.npz")
-    np.testing.assert_equal(contents(tmp_path / "again.npz"), contents(FOLDER / f"{name}.npz"))
+@each_file
+def test_nothing_is_lost_on_the_way_in(path, tmp_path):
+    sp.save(sp.load(path), tmp_path / "again.npz")
+    (old, old_arrays), (new, _) = contents(path), contents(tmp_path / "again.npz")
+    assert not old - new
+    del old_arrays["header"]
+    assert all(repr(array.tolist()) in new for array in old_arrays.values())
 
 
-def test_every_class_has_a_fixture():
-    headers = "".join(json.dumps(contents(path)[0]) for path in FOLDER.glob("*.npz"))
-    assert [name for name in CODECS if f'"class": "{name}"' not in headers] == []
+def test_every_class_and_version_has_a_fixture():
+    headers = [header_of(path) for path in FILES]
+    assert [name for name in CODECS if f'"class": "{name}"' not in json.dumps(headers)] == []
+    assert {header["version"] for header in headers} == set(range(1, FORMAT_VERSION + 1))
+
+
+@pytest.mark.parametrize("codec", CODECS.values(), ids=CODECS)
+def test_the_schema_holds_every_field(codec):
+    if dataclasses.is_dataclass(codec.cls):
+        fields = {field.name for field in dataclasses.fields(codec.cls)}
+    else:
+        fields = set(codec.cls().get_params())
+    assert fields == set(codec.fields.split())
+
+
+def test_a_class_can_gain_a_field(monkeypatch):
+    @dataclasses.dataclass(frozen=True, eq=False, repr=False)
+    class Later(sp.Circuit):
+        colour: str = "grey"
+
+    monkeypatch.setattr("synaprior.compilers.circuit.Circuit", Later)
+    assert sp.load(FILES[0].with_name("damaged_circuit.npz")).colour == "grey"

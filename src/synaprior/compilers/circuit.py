@@ -112,7 +112,7 @@ def compile_circuit(
 
     ``n_neurons`` is the size of each population. ``dynamics="paper"`` is Eq. 13 as it
     stands. ``"fast"`` adds a prediction error to each variable, and ``"spiking"`` runs that on
-    integrate-and-fire neurons. A ``Dynamics`` or a ``Neuron`` of your own can take their place.
+    integrate-and-fire neurons. ``dynamics`` and ``neuron`` also take types of your own.
 
     ``noise`` is the sd of the noise on each rate (which spans 0 to 1) that the circuit must
     bear. Above 0, the circuit also bears lesions. ``activation`` is "logistic", "tanh", "relu",

@@ -20,7 +20,6 @@ class Descent(Dynamics):
     says what ``drive`` is given.
     """
 
-    loop_gain = 1.0
     # The share of the way that a variable with no evidence below it moves to its parents'
     # prediction. At 0, such variables stay in the loop.
     follow = 0.0

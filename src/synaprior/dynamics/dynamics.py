@@ -47,6 +47,7 @@ class Dynamics(ABC):
     synaptic: tuple[str, ...] = ()  # The roles that slow synaptic currents hold.
     # Whether values, too, are remembered in currents, so that bad decoders do not leak them.
     integrating = False
+    loop_gain = 1.0  # How hard the loop is driven.
     widening = 4.0  # A range that would saturate grows to this many times its need.
     neuron: Activation = "logistic"  # The default type.
     advice = ""  # Added to the message when a case does not settle.

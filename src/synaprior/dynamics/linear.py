@@ -63,12 +63,12 @@ def traced(
     """
     n_states, n_populations = wiring.n_states, wiring.n_populations
     inputs = sparse.eye_array(n_states + n_populations, format="csr")
-    symbols = [
+    symbols: list[Any] = [
         {role: Affine(rows[span], np.zeros(n_states)[span]) for role, span in wiring.spans.items()}
         for rows in (inputs, sparse.vstack([inputs[n_states:], inputs[n_populations:n_states]]))
     ]
     try:
-        results = list(function(Signals(*symbols, np.zeros((1, len(wiring.order))))))
+        results = list(function(Signals(symbols[0], symbols[1], np.zeros((1, len(wiring.order))))))
         matrix = sparse.vstack([result.matrix for result in results], format="csr")
     except (TypeError, AttributeError):
         raise InputError(_NOT_LINEAR) from None

@@ -13,7 +13,7 @@ def advance(run: Run, n_steps: int, tolerance: float) -> None:
     """Step each case up to ``n_steps`` times, until its error estimate is within tolerance."""
     state, noisy = run.state, run.wiring.is_noisy
     last = np.minimum(state.steps + n_steps, state.step_limit)
-    seeds = state.seed + state.steps if run.wiring.rate_noise > 0 else []
+    seeds = state.seed + state.steps if run.wiring.rate_noise > 0 else state.seed[:0]
     generators = [np.random.default_rng(seed) for seed in seeds]
     while len(rows := np.flatnonzero((state.steps < last) & (state.error > tolerance))):
         running = rows_of(state, rows)

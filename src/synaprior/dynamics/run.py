@@ -64,7 +64,7 @@ class Run:
     @property
     def lacks_a_population(self) -> Mask:
         """For each case, whether a population that it needs is dead."""
-        return (self.needed & self.wiring.dead).any(axis=1)[self.state.pattern]
+        return (self.needed @ self.wiring.dead)[self.state.pattern]
 
     def parameters_of(self, state: State) -> Any:
         return rows_of(self.parameters, state.pattern)

@@ -77,7 +77,7 @@ def extreme_eigenvalues(
             state = state._replace(
                 diagonal=np.pad(state.diagonal, more), beside=np.pad(state.beside, more)
             )
-        affordable = max(1, _WORK_PER_SLICE // (running * len(operator.out.values)))
+        affordable = 1 + _WORK_PER_SLICE // (int(running) * len(operator.out.values))
         reached = min(reached + affordable, state.diagonal.shape[1] - 1, _MOST_ITERATIONS)
         launch(_iterate, job.compiled, operator, state, reached)
     launch(_bound, job.compiled, state, bounds)

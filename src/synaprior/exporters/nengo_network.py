@@ -30,7 +30,7 @@ def to_nengo(circuit: Circuit, case: Cases = None) -> Any:
     name, arguments = neuron.exports["nengo"]
     neuron_type, run = getattr(nengo, name)(**arguments), calibrated(started(circuit, case))
     loop = fixed_loop(linear_step(circuit, run.parameters), run)
-    per_step = 1 / float(neuron.in_unit(np.float64(1)))  # Nengo counts spikes per second.
+    per_step = 1 / neuron.in_unit(np.ones(1))[0]  # Nengo counts spikes per second.
 
     def connect(source: Any, target: Any, weights: sparse.sparray, delayed: bool = False) -> None:
         if weights.count_nonzero():

@@ -148,7 +148,7 @@ def _probed_run(
     probed = np.zeros((len(variables), len(circuit.ranges)), bool)
     probed[each, variables] = True
     parameters = question.step_parameters(patterns, job, probed)
-    stiff_sd = np.sqrt(parameters.step / circuit.rule.loop_gain)  # type: ignore[attr-defined]
+    stiff_sd = np.sqrt(parameters.step / circuit.rule.loop_gain)
     wiring, design = circuit.wiring.unbiased, circuit.design.unbiased
     state = at_rest(wiring, circuit.seed, each, variables, 0 * stiff_sd, wiring.ranges)
     state.probe[each, variables] = boost / stiff_sd[each, variables]

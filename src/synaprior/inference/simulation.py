@@ -113,8 +113,8 @@ class _Recorder:
         self.times, self.cases = np.zeros((2, n_records), np.int64)
         self.errors, self.means = np.empty(n_records), np.empty((n_records, len(watched)))
         spans = wiring.spans if in_full else {}
-        self.states = {role: np.empty_like(self.means) for role in spans}
-        self.cells = {
+        self.states: dict[str, Floats] = {role: np.empty_like(self.means) for role in spans}
+        self.cells: dict[str, Floats] = {
             role: np.zeros((*self.means.shape, n_neurons))
             for role, span in spans.items()
             if span.start < wiring.n_populations

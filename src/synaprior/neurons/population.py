@@ -78,10 +78,10 @@ class Population:
         return rates @ decoding_functions
 
 
-def as_neuron(activation: Activation) -> Neuron:
+def as_neuron(activation: Any) -> Neuron:
     if isinstance(activation, Neuron):
         return activation
-    if isinstance(activation, type) and issubclass(activation, Neuron):
+    if isinstance(activation, type):
         raise InputError(f"the neuron is a class; give an instance, {activation.__name__}()")
     if callable(activation):
         return rates.FunctionNeuron(activation)

@@ -41,8 +41,12 @@ def rate_kernel(curve: Any, cells: Tuning, noise: float) -> Any:
         table = np.column_stack([gains, biases, np.exp(-biases), np.exp(biases), cells.decoders])
         silent = np.zeros((-len(table) % 4, table.shape[1]))
         return AlikePopulations(curve, np.vstack([table, silent]))
-    own = (frozen(np.atleast_2d(part).T) for part in (gains, cells.decoders))
-    return OwnWeights(curve, *own, biases, float(noise))
+    return OwnWeights(curve, by_neuron(gains), by_neuron(cells.decoders), biases, float(noise))
+
+
+def by_neuron(weights: Floats) -> Floats:
+    """[neuron, population], with one column if all populations are alike."""
+    return frozen(np.atleast_2d(weights).T)
 
 
 class AlikePopulations(NamedTuple):
@@ -102,7 +106,7 @@ def _sum(first: Ratio, second: Ratio) -> Ratio:
 
 
 class OwnWeights(NamedTuple):
-    """Any other populations. Weights are [neuron, population], with one column if all are alike."""
+    """Any other populations. Gains and decoders are ``by_neuron``."""
 
     curve: Any
     gains: Floats

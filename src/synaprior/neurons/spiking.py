@@ -8,9 +8,9 @@ import numpy as np
 
 from synaprior.errors import SynapriorWarning
 from synaprior.neurons.neuron import STEP_SECONDS, Neuron
-from synaprior.neurons.rate_kernels import Firing, add_noise, saturate
+from synaprior.neurons.rate_kernels import Firing, add_noise, by_neuron, saturate
 from synaprior.neurons.tuning import Tuning
-from synaprior.support.checks import Floats, frozen
+from synaprior.support.checks import Floats
 from synaprior.support.jit import kernel_part
 
 _RESTING_HZ = (60, 100)
@@ -55,12 +55,13 @@ class IntegrateAndFire(Neuron):
         return Tuning(signs * resting, resting, signs / (2 * group_totals))
 
     def for_kernel(self, cells: Tuning, noise: float) -> Any:
-        own = (frozen(np.atleast_2d(part).T) for part in (cells.gains, cells.decoders))
-        return SpikingCells(*own, cells.biases, float(noise))
+        return SpikingCells(
+            by_neuron(cells.gains), by_neuron(cells.decoders), cells.biases, float(noise)
+        )
 
 
 class SpikingCells(NamedTuple):
-    """Weights are [neuron, population], with one column if all populations are alike."""
+    """Gains and decoders are ``by_neuron``."""
 
     gains: Floats
     decoders: Floats

@@ -19,6 +19,7 @@ from synaprior.support.progress import notice
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 # With no allocation, Numba need not count references to arrays, which costs as much as a step.
 _LEAN = _OPTIONS | {"_nrt": False}
+_PART: Any = _LEAN | {"forceinline": True}
 _SOURCES = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
 _DIGEST = hashlib.sha256(b"".join(s for s in _SOURCES if b"jit import" in s)).hexdigest()[:12]
 
@@ -45,7 +46,7 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
 
 def kernel_part(function: Callable[..., Any]) -> Any:
     """A function that allocates nothing, for both kernels and plain Python to call."""
-    return register_jitable(forceinline=True, **_LEAN)(function)
+    return register_jitable(**_PART)(function)
 
 
 def kernel_method(name: str) -> Any:
@@ -54,7 +55,7 @@ def kernel_method(name: str) -> Any:
     def call(record: Any, *arguments: Any) -> Any:
         return getattr(record, name)(*arguments)
 
-    @overload(call, strict=False, jit_options=_LEAN | {"forceinline": True})
+    @overload(call, strict=False, jit_options=_PART)
     def method_of(record: Any, *_arguments: Any) -> Any:
         return getattr(record.instance_class, name)
 

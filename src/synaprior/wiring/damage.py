@@ -68,9 +68,10 @@ def grafted(old: Wiring, fresh: Wiring) -> Wiring:
     """``fresh``, which has more variables, with the damage that ``old`` has to the first ones."""
     n = len(old.order)
     is_old = fresh.variable[: fresh.n_populations] < n
-    cells = {name: np.array(getattr(fresh, name)) for name in ("gains", "decoders", "alive")}
-    for name, values in cells.items():
-        values[is_old] = getattr(old, name)
+    gains, decoders, alive = (
+        np.array(cells) for cells in (fresh.gains, fresh.decoders, fresh.alive)
+    )
+    gains[is_old], decoders[is_old], alive[is_old] = old.gains, old.decoders, old.alive
     links = {}
     for name, link in fresh.connections.items():
         kept, new = old.connections[name], link.weights
@@ -78,4 +79,5 @@ def grafted(old: Wiring, fresh: Wiring) -> Wiring:
         weights = sparse.block_array(blocks, format="csr")
         bias, resting = np.r_[kept.bias, link.bias[n:]], np.r_[kept.resting, link.resting[n:]]
         links[name] = replace(link, weights=weights, bias=bias, resting=resting)
-    return replace(fresh, connections=links, rate_noise=old.rate_noise, **cells)
+    cells = replace(fresh, gains=gains, decoders=decoders, alive=alive, rate_noise=old.rate_noise)
+    return cells.reconnected(**links)

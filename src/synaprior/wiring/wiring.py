@@ -100,7 +100,7 @@ class Wiring:
         """Populations with no neuron left that both hears and is heard."""
         if self._all_alike:
             return np.full(self.n_populations, not (self.gains[0] * self.decoders[0]).any())
-        return ~(self.gains * self.decoders).any(axis=1)
+        return np.count_nonzero(self.gains * self.decoders, axis=1) == 0
 
     @cached_property
     def kernel_neurons(self) -> Any:
