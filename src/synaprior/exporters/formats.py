@@ -1,5 +1,7 @@
-"""Choosing the export format from a file's name."""
+"""The table of export formats, by file ending and kind of thing."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,41 @@ from synaprior.models.gaussian.evidence import Cases
 from synaprior.support.extras import require
 
 
+@dataclass(frozen=True)
+class Target:
+    ending: str
+    extra: str  # The optional library that it needs, and the extra that installs it.
+    takes: Callable[[Any], bool]
+    write: Callable[[Any, Cases, Path], None]
+
+
+def _onnx_circuit(circuit: Circuit, case: Cases, path: Path) -> None:
+    from synaprior.exporters.onnx_circuit import circuit_model
+
+    path.write_bytes(circuit_model(circuit, case).SerializeToString())
+
+
+def _onnx_cascade(estimator: Any, case: Cases, path: Path) -> None:
+    from synaprior.exporters.onnx_cascade import cascade_model
+
+    path.write_bytes(cascade_model(estimator).SerializeToString())
+
+
+def _nir_circuit(circuit: Circuit, case: Cases, path: Path) -> None:
+    import nir
+
+    from synaprior.exporters.nir_graph import spiking_graph
+
+    nir.write(path, spiking_graph(circuit, case))
+
+
+TARGETS = (
+    Target(".onnx", "onnx", lambda thing: isinstance(thing, Circuit), _onnx_circuit),
+    Target(".onnx", "onnx", lambda thing: hasattr(thing, "network_"), _onnx_cascade),
+    Target(".nir", "nir", lambda thing: isinstance(thing, Circuit), _nir_circuit),
+)
+
+
 def export(thing: Any, path: PathLike, *, case: Cases = None) -> None:
     """Write a rate circuit or cascade estimator as ``.onnx``, or a spiking circuit as ``.nir``.
 
@@ -18,24 +55,15 @@ def export(thing: Any, path: PathLike, *, case: Cases = None) -> None:
     observes must then always be observed.
     """
     ending = Path(path).suffix.lower()
-    if ending not in (".onnx", ".nir"):
-        raise InputError(f"{path}: give the ending .onnx or .nir; for Nengo, call to_nengo")
-    if not isinstance(thing, Circuit) and not (ending == ".onnx" and hasattr(thing, "network_")):
+    if ending not in (endings := dict.fromkeys(target.ending for target in TARGETS)):
+        known = " or ".join(endings)
+        raise InputError(f"{path}: give the ending {known}; for Nengo, call to_nengo")
+    target = next((t for t in TARGETS if t.ending == ending and t.takes(thing)), None)
+    if target is None:
         raise InputError(
             f"a {type(thing).__name__} cannot be written as {ending}; give a compiled circuit, "
             "or for .onnx a fitted cascade estimator"
         )
-    library = require(ending[1:], ending[1:])
+    require(target.extra, target.extra)
     with replacing(path) as scratch:
-        if ending == ".nir":
-            from synaprior.exporters.nir_graph import spiking_graph
-
-            library.write(scratch, spiking_graph(thing, case))
-        else:
-            from synaprior.exporters.onnx_cascade import cascade_model
-            from synaprior.exporters.onnx_circuit import circuit_model
-
-            model = (
-                circuit_model(thing, case) if isinstance(thing, Circuit) else cascade_model(thing)
-            )
-            scratch.write_bytes(model.SerializeToString())
+        target.write(thing, case, scratch)

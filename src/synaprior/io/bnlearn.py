@@ -1,35 +1,24 @@
 """bnlearn's fitted networks and structures, from R's ``.rds`` and ``.rda`` files."""
 
-import bz2
-import gzip
-import io
-import lzma
 import re
 import warnings
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from synaprior.errors import InputError
-from synaprior.io.files import check_size
+from synaprior.io.compression import COMPRESSED, DAMAGE, expanded
 from synaprior.models.gaussian.network import GaussianNetwork, Node
 from synaprior.models.gaussian.structure import Structure, from_arcs
-from synaprior.support import limits
 from synaprior.support.names import NameIndex, listing
 
-_OPENERS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _UNCOMPRESSED = (
     *(b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"RDA2\r\n", b"RDA3\r\n"),  # Workspaces.
     *(b"X\n\0", b"B\n\2\0", b"B\n\3\0", b"A\n2\n", b"A\n3\n", b"A\r\n2\r", b"A\r\n3\r"),
 )
-R_SIGNATURES = (*_OPENERS, _ZSTD, *_UNCOMPRESSED)
+R_SIGNATURES = (*COMPRESSED, _ZSTD, *_UNCOMPRESSED)
 _LAVAAN_CLASS = re.compile(rb"(\0\0\0\x06|\n6\n)lavaan")  # R stores a string after its length.
 _LAVAAN = (
     "it holds a lavaan fit, and only bnlearn networks are read from R files; write the model as "
@@ -91,11 +80,11 @@ def _choose(data: bytes, name: str | None, preferred: set[str]) -> tuple[set[str
 
     if data.startswith(_ZSTD):
         raise InputError("zstd compression is not supported; save again with compress = 'gzip'")
-    expanded, parsed = _expanded(data), None
+    content, parsed = _content(data), None
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # rdata warns of every class that it does not know.
-            parsed = rdata.parser.parse_data(expanded)
+            parsed = rdata.parser.parse_data(content)
             converter = rdata.conversion.SimpleConverter(default_encoding=parsed.extra.encoding)
             objects = dict(_objects(parsed.object, converter))
             classes = {key: _classes(value, converter) for key, value in objects.items()}
@@ -109,7 +98,7 @@ def _choose(data: bytes, name: str | None, preferred: set[str]) -> tuple[set[str
         ran_out = isinstance(error, IndexError | ValueError) and "RObjectType" not in str(error)
         if ran_out and not is_whole:
             raise _damaged(error) from None
-        if _LAVAAN_CLASS.search(expanded):
+        if _LAVAAN_CLASS.search(content):
             raise InputError(_LAVAAN) from None
         raise InputError(
             f"it holds an R object of a kind that cannot be read ({error!r:.80}); only bnlearn "
@@ -144,14 +133,11 @@ def _pick(classes: dict[str, set[str]], name: str | None, preferred: set[str]) -
     return networks[0]
 
 
-def _expanded(data: bytes) -> bytes:
-    for signature, opener in _OPENERS.items():
-        if data.startswith(signature):
-            try:
-                data = opener(io.BytesIO(data)).read(limits.FILE_BYTES + 1)
-            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-                raise _damaged(error) from None
-            check_size(len(data), "once decompressed")
+def _content(data: bytes) -> bytes:
+    try:
+        data = expanded(data)
+    except DAMAGE as error:
+        raise _damaged(error) from None
     if not data.startswith(_UNCOMPRESSED):
         raise InputError("this is compressed, but is not an R file; decompress it first")
     return data

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -20,7 +20,7 @@ from synaprior.support.checks import Array
 from synaprior.support.names import NameIndex, listing, loosely
 
 FORMULA_START = r"[=+\-@\t\r\n]"
-_BLANK_NUMBERS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "."}
+_BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "."}
 _BLANK_LABELS = {"", "NA", "#N/A", "<NA>"}
 _USUAL_MISSING_CODES = (-99, -999, -9999)
 
@@ -30,7 +30,7 @@ class Table:
     """A file's cells, still as they were written. The caller says which columns are numbers."""
 
     source: str
-    columns: dict[str, Sequence[Cell]]
+    columns: Mapping[str, Sequence[Cell]]
     lines: Sequence[int]
     delimiter: str
     used: Collection[str]  # Only these columns have a say in what a comma or a point means.
@@ -104,7 +104,7 @@ class Table:
     def blanks(self, name: str) -> Array:
         """Which cells of a column of numbers are missing."""
         cells = self.columns[name]
-        absent = set(filter(self._is_blank, set(cells)))
+        absent = {c for c in set(cells) if cell_text(c).casefold() in _BLANKS or self._is_code(c)}
         return np.array([cell in absent for cell in cells])
 
     def require_header(self, name: str, categories: Iterable[object]) -> None:
@@ -115,12 +115,10 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether most filled cells are numbers, so that a stray word is a slip, not a category."""
         filled = list(compress(self.columns[self.find(name)], ~self.blanks(self.find(name))))
-        words = {
-            cell for cell in set(filled) if isinstance(cell, str) and not readings(_bare(cell))
-        }
+        words = {c for c in set(filled) if isinstance(c, str) and not readings(_bare(c))}
         return 2 * sum(cell in words for cell in filled) <= len(filled)
 
-    def frame(self, numbers: Iterable[str] = (), *, blanks: bool = False) -> pd.DataFrame:
+    def frame(self, numbers: Iterable[str], *, blanks: bool = False) -> pd.DataFrame:
         """Numeric columns, under the names asked for."""
         columns = {name: self.numbers(name, blanks=blanks) for name in numbers}
         return pd.DataFrame(columns, index=range(len(self.lines)))
@@ -134,11 +132,8 @@ class Table:
         lines = listing(compress(self.lines, rows))
         message = f"{self.source}: {rows.sum():,} {kind} were left out (lines {lines})"
         warnings.warn(message, SynapriorWarning, stacklevel=2)
-        return replace(
-            self,
-            columns={name: list(compress(cells, ~rows)) for name, cells in self.columns.items()},
-            lines=list(compress(self.lines, ~rows)),
-        )
+        columns = {name: list(compress(cells, ~rows)) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=list(compress(self.lines, ~rows)))
 
     def without_empty_rows(self, names: Iterable[str]) -> "Table":
         """Less the rows with nothing in these columns, such as an experiment's instructions."""
@@ -161,9 +156,6 @@ class Table:
         cells = {cell for name in names for cell in self.columns[name]}
         texts = {_bare(cell) for cell in cells if isinstance(cell, str) and not self._is_code(cell)}
         return read_numbers(texts, self.delimiter == ";")
-
-    def _is_blank(self, cell: Cell) -> bool:
-        return cell_text(cell).casefold() in _BLANK_NUMBERS or self._is_code(cell)
 
     def _is_code(self, cell: Cell) -> bool:
         """Whether a cell spells a missing code, as -99.0 and -99,00 spell -99."""

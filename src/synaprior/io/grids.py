@@ -7,7 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -23,25 +23,18 @@ _SPSS = (b"$FL2", b"$FL3")
 _STATA = re.compile(rb"<stata_dta>|[\x69-\x73][\x01\x02]\x01")
 # Quoted text, or text up to the next delimiter or quoted text.
 _FIELD = re.compile(r'(?<![^,;\t| \n])"(?:[^"]++|"")*+"|[^,;\t| \n](?:[^,;\t| \n]++| (?!"))*+')
-_LETTER = re.compile(r"[^\W\d]")
+_WORD = re.compile(r"[^\W\d]")
 
 
-class Grid(NamedTuple):
-    """The header line and all below it, with their line numbers."""
-
-    lines: list[Line]
-    delimiter: str = ""
-
-
-def split_cells(data: bytes, is_expected: IsExpected) -> Grid:
-    """The header is the line that holds the most expected names. Lines above it are a title."""
+def split_cells(data: bytes, is_expected: IsExpected) -> tuple[list[Line], str]:
+    """The lines from the header down, and the delimiter. Lines above the header are a title."""
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("this is an old .xls or a protected workbook; save it as .xlsx or CSV")
     try:
         if data.startswith(ZIP):
-            return Grid(_best_sheet(_sheets(data), is_expected))
+            return _best_sheet(_sheets(data), is_expected), ""
         if data.startswith(_SPSS) or _STATA.match(data):
-            return Grid(_dataset_lines(data))
+            return _dataset_lines(data), ""
     except (InputError, SynapriorWarning, MemoryError):
         raise
     except Exception as error:  # A damaged file can fail in any layer of its library.
@@ -50,7 +43,7 @@ def split_cells(data: bytes, is_expected: IsExpected) -> Grid:
     text = decode(data)
     delimiter = _delimiter(text, is_expected)
     lines = list(_text_lines(text, delimiter))
-    return Grid(lines[_header(lines, is_expected)[1] :], delimiter)
+    return lines[_header(lines, is_expected)[1] :], delimiter
 
 
 def cell_text(cell: Cell) -> str:
@@ -58,21 +51,18 @@ def cell_text(cell: Cell) -> str:
 
 
 def _header(lines: list[Line], is_expected: IsExpected) -> tuple[int, int]:
-    """How many expected names the header holds, and its position."""
+    """How many expected names the header holds, and its position. It is the line with most."""
     ranks = {}
     for at, (_, cells) in enumerate(lines[:_MOST_TITLE_LINES]):
         if names := [cell_text(cell) for cell in cells if cell != ""]:
             matches = len(set(filter(is_expected, names)))
             # A lone name may be a title. With no match, the header is the line of most words.
-            ranks[at] = matches, len(names) > 1 if matches else sum(map(_is_word, names))
+            words = sum(bool(_WORD.match(name)) for name in names)
+            ranks[at] = matches, len(names) > 1 if matches else words
     if not ranks:
         raise InputError("there is no header; put the column names on the first line")
     at = max(ranks, key=ranks.__getitem__)
     return ranks[at][0], at
-
-
-def _is_word(text: str) -> bool:
-    return bool(_LETTER.match(text))
 
 
 def _delimiter(text: str, is_expected: IsExpected) -> str:
@@ -84,7 +74,7 @@ def _delimiter(text: str, is_expected: IsExpected) -> str:
             return '"name"'
         if not field[0].startswith('"') and any(map(is_expected, name.split())):
             return "spaced " * len(set(filter(is_expected, name.split())))
-        return "word" if _is_word(name) else "0"
+        return "word" if _WORD.match(name) else "0"
 
     top = "\n".join(text.split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES])
     lines = re.sub(r" *([,;\t|\n]) *", r"\1", _FIELD.sub(outline, top)).strip(" ").split("\n")

@@ -45,7 +45,8 @@ def parse_json(text: str) -> GaussianNetwork:
     document = _document(text)
     cpds = _field(document, "cpds", dict)
     names = _names(_field(document, "nodes", list), "nodes")
-    for name in cpds.keys() - set(names):
+    if strays := cpds.keys() - set(names):
+        name = min(strays)
         raise InputError(f"'{name}' has a cpd but is not in nodes; {suggestion(name, names)}")
     arcs_into: dict[str, list[str]] = {name: [] for name in names}
     for arc in _field(document, "arcs", list):
@@ -83,11 +84,13 @@ def _node(cpd: Any, arcs_in: list[str]) -> Node:
         "an arc": set(arcs_in),
         "a coefficient": coefficients.keys() - {INTERCEPT},
     }
-    for parent in sorted(set().union(*places.values()) - set(parents)):
+    if unlisted := set().union(*places.values()) - set(parents):
+        parent = min(unlisted)
         has = " and ".join(what for what, found in places.items() if parent in found)
         raise InputError(f"'{parent}' has {has} but is not in parents; make them agree")
     for what, found in places.items():
-        for parent in sorted(set(parents) - found):
+        if lacking := set(parents) - found:
+            parent = min(lacking)
             raise InputError(f"parent '{parent}' has no {what.split()[1]}; add {what} for it")
     if INTERCEPT not in coefficients:
         raise InputError(f"there is no '{INTERCEPT}' coefficient; add one, if only 0")

@@ -54,7 +54,7 @@ def frame_structure(frame: pd.DataFrame) -> Structure:
 
 
 def _rows(data: bytes, is_name: Callable[[str], bool]) -> list[list[str]]:
-    return [[cell_text(cell) for cell in cells] for _, cells in split_cells(data, is_name).lines]
+    return [[cell_text(cell) for cell in cells] for _, cells in split_cells(data, is_name)[0]]
 
 
 def _arc_columns(header: Collection[Any]) -> list[int]:

@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Collection, Sequence
-from numbers import Real
 from typing import Any
 
 import pandas as pd
 
 from synaprior.errors import InputError
-from synaprior.io import bnlearn, pgmpy_json
-from synaprior.io.files import ZIP, PathLike, decode, is_path, naming, read_bytes
-from synaprior.io.models import read_model
+from synaprior.io.files import ZIP, PathLike, is_path, naming, read_bytes
+from synaprior.io.formats import Source, format_of
 from synaprior.io.structure_tables import frame_structure, read_structure_table
 from synaprior.io.structure_text import is_structure_text, parse_structure_text
 from synaprior.io.summaries import read_pooled_table
+from synaprior.io.tables import missing_codes
 from synaprior.models.gaussian.fitting import find_columns, fit_structure
 from synaprior.models.gaussian.network import GaussianNetwork
 from synaprior.models.gaussian.structure import Structure, from_arcs
@@ -29,9 +28,7 @@ def fit_model(
     or pgmpy graph, or a file with any of these. Values written in equation text stay fixed.
     ``name`` picks from an R workspace. ``missing`` holds codes, such as -99, that mean no value.
     """
-    codes: list[Any] = list(missing) if pd.api.types.is_list_like(missing) else [missing]
-    if not all(isinstance(code, str | Real) for code in codes):
-        raise InputError(f"missing is {missing!r}; give a list of codes, as in missing=[-99]")
+    codes = missing_codes(missing)
     if isinstance(table, pd.DataFrame):
         equations = _structure(structure, name, set(map(str, table.columns)))
         return fit_structure(equations, table, codes)
@@ -68,15 +65,10 @@ def _structure(given: Any, name: str | None, columns: Collection[str]) -> Struct
 
 
 def _read(path: PathLike, name: str | None, columns: Collection[str]) -> Structure:
-    data = read_bytes(path)
-    if data.startswith(bnlearn.R_SIGNATURES):
-        return bnlearn.parse_structure(data, name)
-    if not data.startswith(ZIP):
-        text = decode(data)
-        if pgmpy_json.is_json(text):
-            return pgmpy_json.parse_structure(text)
-        if text.lstrip().startswith("<"):
-            return _structure(read_model(path), None, ())
-        if is_structure_text(text):
-            return parse_structure_text(text, str(path), columns)
-    return read_structure_table(path, data)
+    source = Source(path, read_bytes(path), name)
+    if read := format_of(source).read_structure:
+        found = read(source)
+        return _structure(found, None, ()) if isinstance(found, GaussianNetwork) else found
+    if not source.data.startswith(ZIP) and is_structure_text(source.text):
+        return parse_structure_text(source.text, str(path), columns)
+    return read_structure_table(path, source.data)

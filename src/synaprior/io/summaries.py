@@ -4,15 +4,16 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from synaprior.errors import SynapriorWarning
 from synaprior.io.columns import Table
 from synaprior.io.files import PathLike
-from synaprior.io.tables import MissingCodes, read_table
+from synaprior.io.tables import read_table
 from synaprior.support.checks import Array
 
 _SUMMARY_WORD = re.compile(
@@ -25,24 +26,16 @@ _LONGEST_LABEL = 60
 _FEWEST_ROWS_FOR_A_BARE_TOTAL = 5  # In fewer, a row is often the sum of the others by chance.
 
 
-def read_pooled_table(
-    path: PathLike,
-    expected: Iterable[str],
-    *,
-    labels: Collection[str] = (),
-    every_column: bool = False,
-    missing: MissingCodes = (),
-) -> Table:
+def read_pooled_table(path: PathLike, expected: Iterable[str], **options: Any) -> Table:
     """Read a table whose rows are pooled, where one summary row would shift every result."""
-    table = read_table(path, expected, labels=labels, every_column=every_column, missing=missing)
+    table = read_table(path, expected, **options)
     values = np.array([table.numbers_or_nan(name) for name in table.used]).T
     if np.isnan(values).all():  # Among labels alone, only the other columns can show a total.
         whole = replace(table, used=list(table.columns))
         values = np.array([whole.numbers_or_nan(name) for name in whole.used]).T
-    if not values.size:
-        return table
-    _refuse_labelled_summaries(table, values)
-    _warn_of_a_bare_total(table, values)
+    if values.size:
+        _refuse_labelled_summaries(table, values)
+        _warn_of_a_bare_total(table, values)
     return table
 
 

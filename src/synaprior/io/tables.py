@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from numbers import Real
+from typing import Any
 
 import pandas as pd
 
 from synaprior.errors import InputError
 from synaprior.io.columns import FORMULA_START, Table, unguarded
 from synaprior.io.files import PathLike, naming, read_bytes, write_text
-from synaprior.io.grids import Cell, Grid, Line, cell_text, split_cells
+from synaprior.io.grids import Cell, Line, cell_text, split_cells
 from synaprior.io.numerals import readings
 from synaprior.support.names import loosely
 
@@ -34,13 +36,13 @@ def read_table(
     """
     wanted = set(expected)
     known = set(map(loosely, [*wanted, *labels]))
-    codes = [missing] if isinstance(missing, str | int | float) else missing
-    if lists := [code for code in codes if re.fullmatch(r"-?\d+([,; ]+-?\d+)+", str(code))]:
+    codes = [str(code).strip().casefold() for code in missing_codes(missing)]
+    if lists := [code for code in codes if re.fullmatch(r"-?\d+([,; ]+-?\d+)+", code)]:
         raise InputError(f"the missing code '{lists[0]}' is a list; give each code on its own")
     data = read_bytes(path)
     with naming(path):
-        grid = split_cells(data, lambda name: loosely(unguarded(name)) in known)
-        header, body = _header_and_body(grid, blank_rows)
+        lines, delimiter = split_cells(data, lambda name: loosely(unguarded(name)) in known)
+        header, body = _header_and_body(lines, delimiter, blank_rows)
 
     columns: dict[str, Sequence[Cell]] = {}
     flaws: dict[str, str] = {}
@@ -58,8 +60,14 @@ def read_table(
         raise InputError(f"{path}: {next(iter(flaws.values()))}")
     used = set(columns) if every_column else _spelled(wanted, columns)
     used -= _spelled(labels, columns)
-    lines, absent = [line for line, _ in body], {str(code).strip().casefold() for code in codes}
-    return Table(str(path), columns, lines, grid.delimiter, used, flaws, absent)
+    return Table(str(path), columns, [n for n, _ in body], delimiter, used, flaws, set(codes))
+
+
+def missing_codes(missing: Any) -> list[Any]:
+    codes = list(missing) if pd.api.types.is_list_like(missing) else [missing]
+    if not all(isinstance(code, str | Real) for code in codes):
+        raise InputError(f"missing is {missing!r}; give a list of codes, as in missing=[-99]")
+    return codes
 
 
 def to_csv(table: pd.DataFrame) -> str:
@@ -87,8 +95,10 @@ def _spelled(names: Collection[str], columns: Collection[str]) -> set[str]:
     return {column for column in columns if column in names or loosely(column) in loose}
 
 
-def _header_and_body(grid: Grid, blank_rows: bool) -> tuple[list[str], list[Line]]:
-    (header_line, cells), *body = grid.lines
+def _header_and_body(
+    lines: list[Line], mark: str, blank_rows: bool
+) -> tuple[list[str], list[Line]]:
+    (header_line, cells), *body = lines
     header = [unguarded(cell_text(cell)) for cell in cells]
     if blank_rows and sum(map(bool, header)) == 1:  # With one column, an empty line is a row.
         body = [(line, row or [""] * len(header)) for line, row in body]
@@ -96,7 +106,7 @@ def _header_and_body(grid: Grid, blank_rows: bool) -> tuple[list[str], list[Line
     body = body[_extra_header_rows([row for _, row in body[:2]]) :]
     if not body:
         raise InputError(f"there are no rows below the header on line {header_line}; add some")
-    if _lacks_row_name_header(header, [row for _, row in body], grid.delimiter):
+    if _lacks_row_name_header(header, [row for _, row in body], mark):
         header.insert(0, "")
 
     named = max((position + 1 for position, name in enumerate(header) if name), default=0)

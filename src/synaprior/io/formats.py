@@ -1,0 +1,122 @@
+"""The table of model formats. A new format is one module and one entry here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from synaprior.errors import InputError
+from synaprior.io import bnlearn, pgmpy_json
+from synaprior.io.compression import DAMAGE, expanded
+from synaprior.io.dot import is_graph
+from synaprior.io.equation_writer import to_equations
+from synaprior.io.equations import parse_equations
+from synaprior.io.files import ZIP, PathLike, decode
+from synaprior.io.pasted import unwrap
+
+_HEAD_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file to recognise and read. ``head`` and ``text`` see through compression."""
+
+    path: PathLike
+    data: bytes
+    name: str | None = None  # Which network is meant, in a file that holds several.
+
+    @cached_property
+    def head(self) -> bytes:
+        """How the content begins. It never raises, so any format can test any file with it."""
+        try:
+            return expanded(self.data, _HEAD_BYTES)
+        except DAMAGE:
+            return b""
+
+    @cached_property
+    def text(self) -> str:
+        try:
+            return decode(expanded(self.data))
+        except DAMAGE as error:
+            raise InputError(f"it cannot be decompressed ({error}); save it again") from None
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    recognises: Callable[[Source], bool]
+    read: Callable[[Source], Any]
+    endings: tuple[str, ...] = ()  # These choose the writer, and are refused if there is none.
+    write: Callable[[Any], str] | None = None
+    read_structure: Callable[[Source], Any] | None = None  # A structure, or a model that has one.
+
+
+def _module(name: str) -> ModuleType:
+    """A reader whose imports are slow loads only when its format turns up."""
+    return import_module(f"synaprior.io.{name}")
+
+
+def _read_equations(source: Source) -> Any:
+    text = source.text if is_graph(source.text) else unwrap(source.text, str(source.path))
+    if is_graph(text) or text.lstrip().startswith("["):
+        kind = "dagitty or DOT text" if is_graph(text) else "a model string"
+        raise InputError(f"{kind} has no parameters; fit it with 'synaprior circuit fit'")
+    return parse_equations(text, str(source.path))
+
+
+# The first that recognises a file reads it. bnlearn takes every compressed file that is left, so
+# a format that may be compressed goes above it, and tests ``head``.
+FORMATS = (
+    Format(
+        "bnlearn",
+        recognises=lambda s: s.data.startswith(bnlearn.R_SIGNATURES),
+        read=lambda s: bnlearn.parse_fit(s.data, s.name),
+        endings=(".rds", ".rda", ".rdata"),
+        read_structure=lambda s: bnlearn.parse_structure(s.data, s.name),
+    ),
+    Format(
+        "archive",
+        recognises=lambda s: s.data.startswith(ZIP),
+        read=lambda s: _module("archives.container").load_as(s.path, "Circuit", "GaussianNetwork"),
+        endings=(".npz",),
+    ),
+    Format(
+        "pgmpy JSON",
+        recognises=lambda s: pgmpy_json.is_json(s.text),
+        read=lambda s: pgmpy_json.parse_json(s.text),
+        endings=(".json",),
+        write=pgmpy_json.to_json,
+        read_structure=lambda s: pgmpy_json.parse_structure(s.text),
+    ),
+    Format(
+        "GeNIe",
+        recognises=lambda s: s.text.lstrip().startswith("<"),
+        read=lambda s: _module("xdsl").parse_xdsl(s.text),
+        endings=(".xdsl",),
+        read_structure=lambda s: _module("xdsl").parse_xdsl(s.text),
+    ),
+    Format(  # Last, since it takes any other content and any other ending.
+        "equation text",
+        recognises=lambda s: True,
+        read=_read_equations,
+        endings=(".txt",),
+        write=to_equations,
+    ),
+)
+
+
+def format_of(source: Source) -> Format:
+    """Content decides, as extensions lie."""
+    return next(entry for entry in FORMATS if entry.recognises(source))
+
+
+def writer_for(path: PathLike) -> Callable[[Any], str]:
+    name = str(path).lower()
+    chosen = next((entry for entry in FORMATS if name.endswith(entry.endings)), FORMATS[-1])
+    if chosen.write is None or name.endswith((".csv", ".xlsx")):
+        usable = " or ".join(entry.endings[0] for entry in FORMATS if entry.write)
+        ending = name[name.rindex(".") :]
+        raise InputError(f"{path}: a model is not written as {ending}; use {usable}")
+    return chosen.write
