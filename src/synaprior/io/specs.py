@@ -15,6 +15,7 @@ class SweepSpec(BaseModel):
     model_config = ConfigDict(extra="forbid")
     experiment: str
     seeds: StrictInt | list[StrictInt] = 1
+    missing: Any = ()
     settings: dict[str, Any] = {}
     grid: dict[str, Any] = {}
 

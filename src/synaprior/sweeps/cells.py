@@ -15,6 +15,7 @@ import pandas as pd
 import synaprior as sp
 from synaprior.errors import InputError
 from synaprior.io.files import is_path, read_bytes
+from synaprior.io.tables import MissingCodes
 from synaprior.support import limits
 from synaprior.support.checks import check_count
 from synaprior.support.names import suggestion
@@ -36,6 +37,7 @@ def plan(
     settings: Mapping[str, Any],
     seeds: int | Iterable[int],
     folder: Path,
+    missing: MissingCodes = (),
 ) -> list[Cell]:
     """The cells in the table's order. Files are found from ``folder``."""
     _check_names(experiment, grid, settings)
@@ -48,18 +50,25 @@ def plan(
     for seed in axes["seed"]:
         check_count("a seed", seed, 0, 2**32 - 1)
     is_ours = experiment in EXPERIMENTS.values()
+    choices = {name: [value] for name, value in settings.items()} | axes
+    if missing and not (is_ours and any(map(is_path, choices.get("table", ())))):
+        raise InputError(
+            f"missing code {missing[0]}: the sweep reads no table file; "
+            "drop the code, or give a named experiment's 'table' as a file"
+        )
 
     def prepared(name: str, value: Any) -> tuple[Any, Any, str]:
         """The value as shown, as passed on, and as a digest."""
         if is_ours and name in _FILES and is_path(value):
-            opened = _open(experiment.__name__, folder / value, {**settings, **axes})
+            opened = _open(experiment.__name__, folder / value, choices, missing)
             return str(value), opened, joblib.hash(read_bytes(folder / value))
         content = value.to_nodes() if isinstance(value, sp.GaussianNetwork) else value
         return value, value, joblib.hash(content)
 
-    options = {name: [prepared(name, value)] for name, value in settings.items()}
-    options |= {name: [prepared(name, v) for v in values] for name, values in axes.items()}
-    identity = sp.__version__, _code_of(experiment)
+    options = {name: [prepared(name, v) for v in values] for name, values in choices.items()}
+    identity: tuple[Any, ...] = sp.__version__, _code_of(experiment)
+    if missing:  # Only then, so that cells finished without codes keep their keys.
+        identity += (sorted(set(map(str, missing))),)
     cells = []
     for combination in itertools.product(*options.values()):
         shown, passed, digests = (
@@ -110,7 +119,9 @@ def _code_of(experiment: Callable[..., Any]) -> str:
         return repr(experiment)
 
 
-def _open(experiment: str, path: Path, settings: Mapping[str, Any]) -> Any:
+def _open(
+    experiment: str, path: Path, choices: Mapping[str, list[Any]], missing: MissingCodes
+) -> Any:
     """Workers get a file's content, so a cluster needs no shared folder."""
     if experiment == "circuit":
         return sp.read_model(path)
@@ -119,20 +130,26 @@ def _open(experiment: str, path: Path, settings: Mapping[str, Any]) -> Any:
 
         return read_description(path)
     if experiment == "cascade":
-        from synaprior.io.summaries import read_pooled_table
-
-        table = read_pooled_table(path, np.ravel(settings["target"]).tolist())
-        return pd.DataFrame(
-            {
-                name: table.numbers(name, blanks=True)
-                if table.is_numeric(name)
-                else table.categories(name, blanks=True)
-                for name in table.columns
-            }
-        )
+        return _cascade_table(path, choices["target"], choices.get("inputs", [None]), missing)
     from synaprior.io.judgement_tables import read_judgements
 
-    columns = settings.get("columns")
-    if isinstance(columns, list):
+    columns, *others = choices.get("columns", [None])
+    if others:
         raise InputError("grid: 'columns' cannot vary; move it to settings")
-    return read_judgements(path, columns)
+    return read_judgements(path, columns, missing=missing)
+
+
+def _cascade_table(
+    path: Path, targets: list[Any], inputs: list[Any], missing: MissingCodes
+) -> pd.DataFrame:
+    """The columns that some cell uses. A cell that names no inputs uses them all."""
+    from synaprior.io.summaries import read_pooled_table
+
+    named = [str(name) for names in [targets, *filter(None, inputs)] for name in np.ravel(names)]
+    table = read_pooled_table(path, named, every_column=not all(inputs), missing=missing)
+    return pd.DataFrame(
+        {
+            name: (table.numbers if table.is_numeric(name) else table.categories)(name, blanks=True)
+            for name in (map(table.find, named) if all(inputs) else table.columns)
+        }
+    )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from synaprior.errors import InputError
 from synaprior.io.files import PathLike, naming
-from synaprior.io.tables import write_csv
+from synaprior.io.tables import MissingCodes, missing_codes, write_csv
 from synaprior.support.names import suggestion
 from synaprior.support.parallel import check_jobs
 from synaprior.support.progress import progress
@@ -25,6 +25,7 @@ def sweep(
     *,
     settings: Mapping[str, Any] | None = None,
     seeds: int | Iterable[int] | None = None,
+    missing: MissingCodes = (),
     output: PathLike | None = None,
     n_jobs: int | None = -1,
     scheduler: str | None = None,
@@ -34,6 +35,7 @@ def sweep(
     ``experiment`` is "circuit", "cascade", "observer", "judgements" or "recovery"; or your own
     function of ``seed`` and the settings, which returns a dict; or a TOML file that holds the
     experiment, grid, settings and seeds. ``seeds`` is a count, by default 1, or a list.
+    ``missing`` holds codes, such as -99, that mean no value in the experiment's table file.
 
     With ``output``, the table is also written there as CSV, and each finished cell is kept
     beside it, so that a rerun resumes. A cell that fails gets the status "failed" and a message.
@@ -41,15 +43,16 @@ def sweep(
     As in joblib, -1 is all cores, -2 all but one, and None what ``parallel_config`` says.
     """
     check_jobs(n_jobs)
-    kept_beside = output
+    kept_beside, codes = output, missing_codes(missing)
     if not callable(experiment) and Path(experiment).suffix.lower() == ".toml":
         if (grid, settings, seeds) != (None, None, None):
             raise InputError(f"{experiment}: it holds the grid, settings and seeds; give them once")
-        function, cells = _from_file(Path(experiment))
+        function, cells = _from_file(Path(experiment), codes)
         kept_beside = output or experiment
     else:
         function = experiment if callable(experiment) else _named(str(experiment))
-        cells = plan(function, grid or {}, settings or {}, 1 if seeds is None else seeds, Path())
+        seeds = 1 if seeds is None else seeds
+        cells = plan(function, grid or {}, settings or {}, seeds, Path(), codes)
 
     with journal(Path(f"{kept_beside}.cells") if kept_beside else None) as (outcomes, record):
         waiting = list({cell.key: cell for cell in cells if cell.key not in outcomes}.values())
@@ -73,10 +76,11 @@ def _named(name: str) -> Callable[..., Any]:
     return EXPERIMENTS[name]
 
 
-def _from_file(path: Path) -> tuple[Callable[..., Any], list[Cell]]:
+def _from_file(path: Path, missing: MissingCodes) -> tuple[Callable[..., Any], list[Cell]]:
     from synaprior.io.specs import SweepSpec, read_toml
 
     spec = read_toml(path, SweepSpec)
     with naming(path):
         function = _named(spec.experiment)
-        return function, plan(function, spec.grid, spec.settings, spec.seeds, path.parent)
+        codes = [*missing_codes(spec.missing), *missing]
+        return function, plan(function, spec.grid, spec.settings, spec.seeds, path.parent, codes)
