@@ -2,8 +2,11 @@
 
 import atexit
 import gc
+import os
 import sys
+import threading
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -61,4 +64,22 @@ def main() -> None:
     # at exit, would take a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    commands(prog_name="synaprior")
+    try:
+        commands(prog_name="synaprior")
+    except SystemExit as leaving:
+        if leaving.code == 1:  # As click exits after Ctrl-C.
+            _leave_abandoned_calls()
+        raise
+
+
+def _leave_abandoned_calls() -> None:
+    """After Ctrl-C, Python would wait for a thread that is still inside BLAS.
+
+    Every file was closed as the interrupt passed up, so only the streams are left to flush.
+    With no such thread the exit is the usual one, which lets joblib tidy up after its workers.
+    """
+    if any(thread.name.startswith("ThreadPoolExecutor") for thread in threading.enumerate()):
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):  # Ctrl-C may have ended the reader of a pipe too.
+                stream.flush()
+        os._exit(1)

@@ -49,7 +49,7 @@ def infer(
     evidence: Path | None,
     given: tuple[str, ...],
     do: tuple[str, ...],
-    evidence_sd: tuple[str, ...],
+    evidence_sd: tuple[str | Path, ...],
     missing: tuple[str, ...],
     ids: tuple[str, ...],
     style: str,
@@ -88,7 +88,7 @@ def simulate(
     evidence: Path | None,
     given: tuple[str, ...],
     do: tuple[str, ...],
-    evidence_sd: tuple[str, ...],
+    evidence_sd: tuple[str | Path, ...],
     missing: tuple[str, ...],
     steps: int | None,
     every: int,
@@ -121,7 +121,8 @@ def fit(
 ) -> None:
     """Fit a model to TABLE, and print it as equation text.
 
-    STRUCTURE is equation text, a bnlearn model string or file, or a list of arcs.
+    STRUCTURE is a file of equation text, dagitty or DOT text, a bnlearn model string or network,
+    a list of arcs, or an adjacency matrix.
     """
     from synaprior.io.equation_writer import to_equations
 

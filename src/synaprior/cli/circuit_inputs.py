@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,12 +11,22 @@ import click
 import synaprior as sp
 from synaprior.cli import common
 from synaprior.cli.common import FILE
-from synaprior.errors import InputError, SynapriorWarning
+from synaprior.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _COMPILING = ("n_neurons", "dynamics", "noise", "activation")
+
+
+def _pairs_and_files(_: Any, __: Any, values: tuple[str, ...]) -> tuple[str | Path, ...]:
+    """A file's name may hold an equals sign, so whatever exists is a file."""
+    if unknown := [value for value in values if "=" not in value and not os.path.exists(value)]:
+        raise InputError(
+            f"--evidence-sd {unknown[0]}: write it as NAME=VALUE, or name a table that exists"
+        )
+    return tuple(Path(value) if os.path.exists(value) else value for value in values)
+
 
 circuit_options = common.options(
     click.argument("model", type=FILE),
@@ -47,7 +57,13 @@ question_options = common.options(
     click.option("--evidence", type=FILE, help="A table with a row per case; blank = unobserved."),
     given_option,
     click.option("--do", multiple=True, metavar="NAME=VALUE", help="Set by intervention."),
-    click.option("--evidence-sd", multiple=True, metavar="NAME=SD", help="Measurement noise."),
+    click.option(
+        "--evidence-sd",
+        multiple=True,
+        metavar="NAME=SD|FILE",
+        callback=_pairs_and_files,
+        help="Measurement noise, or a table of it with a row per case; blank = exact.",
+    ),
     common.missing_option,
 )
 
@@ -82,26 +98,37 @@ def read_question(
     evidence: Path | None,
     given: tuple[str, ...],
     do: tuple[str, ...],
-    evidence_sd: tuple[str, ...],
+    evidence_sd: tuple[str | Path, ...],
     missing: tuple[str, ...],
     ids: tuple[str, ...] = (),
 ) -> Question:
     import pandas as pd
 
-    conditions = {
-        "do": values_for(model, do, "--do"),
-        "evidence_sd": values_for(model, evidence_sd, "--evidence-sd"),
-    }
+    from synaprior.cli.circuit_tables import read_cases, read_sd
+
+    files = [value for value in evidence_sd if isinstance(value, Path)]
+    pairs = tuple(value for value in evidence_sd if isinstance(value, str))
+    forced, sd = values_for(model, do, "--do"), values_for(model, pairs, "--evidence-sd")
+    if len(files) > 1:
+        raise InputError(f"--evidence-sd {files[1]}: this is a second table; join them into one")
     if evidence is not None:
         if given:
             raise InputError("--evidence and --given cannot be combined; use one")
-        return Question(*_read_cases(model, evidence, ids, missing), conditions)
-    if ids:
+        cases, labels = read_cases(model, evidence, ids, missing)
+    elif ids:
         raise InputError("--id names a column of the evidence table; give --evidence too")
-    if missing:
+    elif missing and not files:
         raise InputError("--missing names a code in the evidence table; give --evidence too")
-    cases = pd.DataFrame([values_for(model, given, "--given") or {}], index=[0])
-    return Question(cases, pd.DataFrame(index=[0]), conditions)
+    else:
+        cases = pd.DataFrame([values_for(model, given, "--given") or {}], index=[0])
+        labels = pd.DataFrame(index=[0])
+    if not files:
+        return Question(cases, labels, {"do": forced, "evidence_sd": sd})
+
+    table = read_sd(model, files[0], labels, missing, sd or {})
+    if len(cases) == 1:  # A lone case is asked once for each row of noise.
+        cases, labels = (f.loc[[0] * len(table)].reset_index(drop=True) for f in (cases, labels))
+    return Question(cases, labels, {"do": forced, "evidence_sd": table})
 
 
 def values_for(
@@ -110,26 +137,3 @@ def values_for(
     values = common.numbers_by_name(pairs, flag)
     model.index.find_each(values, flag)
     return values or None
-
-
-def _read_cases(
-    model: sp.GaussianNetwork, evidence: Path, ids: tuple[str, ...], missing: tuple[str, ...]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    from synaprior.io.files import naming
-    from synaprior.io.tables import read_table
-
-    table = read_table(evidence, model.names, labels=ids, blank_rows=True, missing=missing)
-    labels = common.identifiers(table, ids)
-    if len(both := labels.columns.intersection(model.columns)):
-        raise InputError(f"--id {both[0]} is a variable of the model, and is in the output anyway")
-    columns = [table.find(column) for column in table.columns if column not in labels]
-    with naming(evidence):
-        try:
-            model.index.find_each(columns)
-        except InputError as error:
-            raise InputError(f"{error} (an identifier column needs --id)") from None
-    cases = table.frame(columns, blanks=True)
-    if len(cases) > 1 and cases.iloc[-1].isna().all():
-        message = f"{evidence}: line {table.lines[-1]} observes nothing, so its answer is the prior"
-        warnings.warn(message, SynapriorWarning, stacklevel=1)
-    return cases, labels

@@ -23,14 +23,14 @@ def write_report(page: Page, path: Path) -> None:
     for parameter in context.command.params:
         name, flag = str(parameter.name), parameter.opts[-1]
         value = context.params[name]
-        if isinstance(value, Path):
-            if name not in _OUTPUTS and value.is_file():
-                with value.open("rb") as file:
-                    files[value.name] = hashlib.file_digest(file, "sha256").hexdigest()
-            value = value.name
         if value is None or value is False or value == ():
             continue
-        values = list(map(str, value if isinstance(value, tuple) else [value]))
+        values = []
+        for item in value if isinstance(value, tuple) else [value]:
+            if isinstance(item, Path) and name not in _OUTPUTS and item.is_file():
+                with item.open("rb") as file:
+                    files[item.name] = hashlib.file_digest(file, "sha256").hexdigest()
+            values.append(item.name if isinstance(item, Path) else str(item))
         settings[flag] = ", ".join(values)
         if isinstance(parameter, click.Argument):
             words += values
