@@ -22,10 +22,11 @@ class Clamps(NamedTuple):
 
 
 class Job(NamedTuple):
-    """How the work is done, which changes no result beyond rounding."""
+    """How the work is done."""
 
     compiled: bool = True  # Or else in NumPy and plain Python.
     watch: Callable[[], object] = lambda: None  # Called often. It may raise to end the work.
+    most_iterations: int = 100_000  # In the search for step sizes.
 
 
 class Signals(NamedTuple):

@@ -11,7 +11,6 @@ from synaprior.wiring.connection import Rows, row_times
 
 SINGULAR = 1e-14  # The least ratio of eigenvalues that float64 neurons can settle.
 _UNEXPLAINED = 1e-6
-_MOST_ITERATIONS = 100_000
 _WORK_PER_SLICE = 20_000_000
 
 
@@ -69,7 +68,7 @@ def extreme_eigenvalues(
     bounds, reached = np.ones((2, n_patterns, 1)), 0
     while running := np.count_nonzero((state.unexplained > _UNEXPLAINED) & (state.pivot > 0)):
         job.watch()
-        if reached >= _MOST_ITERATIONS:
+        if reached >= job.most_iterations:
             break
         room = state.diagonal.shape[1]
         if reached == room - 1:
@@ -78,7 +77,7 @@ def extreme_eigenvalues(
                 diagonal=np.pad(state.diagonal, more), beside=np.pad(state.beside, more)
             )
         affordable = 1 + _WORK_PER_SLICE // (int(running) * len(operator.out.values))
-        reached = min(reached + affordable, state.diagonal.shape[1] - 1, _MOST_ITERATIONS)
+        reached = min(reached + affordable, state.diagonal.shape[1] - 1, job.most_iterations)
         launch(_iterate, job.compiled, operator, state, reached)
     launch(_bound, job.compiled, state, bounds)
     return bounds[0], bounds[1]

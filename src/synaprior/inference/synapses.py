@@ -49,7 +49,7 @@ def synapses(circuit: Circuit, case: Cases = None) -> Synapses:
     never saturate. The neurons still start from the prior, and find the answer themselves.
     An equation with little or no variance gets one more population, for its multiplier.
     """
-    free = ~ask_one(circuit, case).evidence.clamped[0]
+    question, n = ask_one(circuit, case), len(circuit.ranges)
     wiring, population = circuit.wiring, circuit.population
     if circuit.integrating or wiring.neuron.state:
         raise InputError(
@@ -57,13 +57,14 @@ def synapses(circuit: Circuit, case: Cases = None) -> Synapses:
             "express; use to_nengo or export, or compile with no noise"
         )
     size = len(population.gains)
-    _check_size(int((wiring.to_errors[free][:, free]).nnz) * size**2)  # A quick lower bound.
+    # Which weights exist does not depend on good step sizes, which can take long to find.
+    rough = question.step_parameters(np.arange(1), question.job(1)._replace(most_iterations=1))
+    _check_size(linear_step(circuit, rough).heard[: wiring.n_populations].nnz * size**2)
     run = started(circuit, case)
     step = linear_step(circuit, run.parameters)
-    _check_size(step.heard.nnz * size**2)
     loop = fixed_loop(step, calibrated(run))
 
-    extra, n = step.states[wiring.n_populations :], len(free)
+    extra = step.states[wiring.n_populations :]
     reach = run.state.ranges[0].reshape(-1, n).max(axis=0)[wiring.variable[extra]]
     ranges = _ROOM * np.maximum(reach, np.abs(run.state.decoded[0, extra]))
     gains, readers, _ = whole_cells(population, len(extra))
@@ -88,7 +89,7 @@ def synapses(circuit: Circuit, case: Cases = None) -> Synapses:
 def _check_size(n_synapses: int) -> None:
     if n_synapses > limits.SYNAPSES:
         raise InputError(
-            f"this circuit has at least {n_synapses:,} synapses, past the limit of "
+            f"this circuit has {n_synapses:,} synapses, past the limit of "
             f"{limits.SYNAPSES:,}; use settle, which keeps the weights factored"
         )
 
