@@ -22,7 +22,8 @@ class _Setting(NamedTuple):
 
 
 class _Scratch(NamedTuple):
-    states: Floats  # [5, state]
+    populations: Floats  # [3, population]
+    values: Floats  # [2, value]
     places: Indices  # [2, population]
     tiles: Floats
 
@@ -38,11 +39,14 @@ def advance(run: Run, n_steps: int, tolerance: float) -> None:
     setting = _Setting(
         run.parameters.clamped, run.needed, run.widening, wiring.is_noisy, wiring.rate_noise > 0
     )
-    scratch = _Scratch(
-        np.zeros((5, wiring.n_states)),
-        np.zeros((2, wiring.n_populations), np.uint32),
-        np.zeros((4, TILE)),
-    )
+    if "kernel" not in run.workspace:
+        run.workspace["kernel"] = _Scratch(
+            np.zeros((3, wiring.n_populations)),
+            np.zeros((2, run.state.evidence.shape[1])),
+            np.zeros((2, wiring.n_populations), np.uint32),
+            np.zeros((4, TILE)),
+        )
+    scratch = run.workspace["kernel"]
     _advance(neurons, dynamics, setting, run.state, scratch, int(n_steps), float(tolerance))
 
 
@@ -57,8 +61,7 @@ def _advance(
     tolerance: float,
 ) -> None:
     n, n_states = state.ranges.shape[1], state.decoded.shape[1]
-    coded, read, per_range = scratch.states[0, :n], scratch.states[1, :n], scratch.states[2]
-    spare = scratch.states[3:]
+    coded, read, per_range = scratch.populations[0], scratch.populations[1], scratch.populations[2]
     for case in range(len(state.pattern)):
         pattern, last = (
             state.pattern[case],
@@ -78,7 +81,7 @@ def _advance(
         firing = Firing(coded, read, heard, state.cells[case], state.output[case], scratch.tiles)
 
         while state.steps[case] < last and tolerance < state.error[case]:
-            _drive(dynamics, pattern, currents, decoded, probe, spare)
+            _drive(dynamics, pattern, currents, decoded, probe, scratch.values)
             for i in clamped:
                 currents[i] = evidence[i]
             saturating = 0
@@ -105,4 +108,6 @@ def _advance(
                 for i in range(n_states):
                     state.totals[case, i] += decoded[i]
             elif state.steps[case] % STEPS_PER_CHECK == 0 or state.steps[case] == last:
-                state.error[case] = _error(dynamics, pattern, decoded, probe, ranges, spare)
+                state.error[case] = _error(
+                    dynamics, pattern, decoded, probe, ranges, scratch.values
+                )

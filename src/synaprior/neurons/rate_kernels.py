@@ -16,7 +16,7 @@ Ratio = tuple[float, float]
 TILE = 256  # Populations that are worked on together, to stay in the first-level cache.
 _LANES = 16
 _LARGEST_EXPONENT = 700.0
-_rate_at, _rate_as_ratio = kernel_method("at"), kernel_method("ratio")
+_output, _rate_as_ratio = kernel_method("output"), kernel_method("ratio")
 
 
 class Firing(NamedTuple):
@@ -108,37 +108,26 @@ def _sum(first: Ratio, second: Ratio) -> Ratio:
 class OwnWeights(NamedTuple):
     """Any other populations. Gains and decoders are ``by_neuron``."""
 
-    curve: Any
+    curve: Any  # Its ``output`` gives one neuron's rate or spike.
     gains: Floats
     decoders: Floats
     biases: Floats
     noise: float
 
     def fire(self, firing: Firing) -> None:
-        saturate(firing)
         x, read = firing.coded, firing.read
+        for i in range(len(x)):
+            x[i], read[i] = min(max(x[i], -OVERDRIVE), OVERDRIVE), 0.0
         for k in range(len(self.biases)):
             gains, bias, decoders = self.gains[k], self.biases[k], self.decoders[k]
             if len(gains) == 1:
                 gain, decoder = gains[0], decoders[0]
                 for i in range(len(x)):
-                    read[i] += decoder * _rate_at(self.curve, gain * x[i] + bias)
+                    read[i] += decoder * _output(self.curve, gain * x[i] + bias, firing, k, i)
             else:
                 for i in range(len(x)):
-                    read[i] += decoders[i] * _rate_at(self.curve, gains[i] * x[i] + bias)
-            add_noise(read, decoders, self.noise)
-
-
-@kernel_part
-def saturate(firing: Firing) -> None:
-    """Bring the coded values within their limits, and clear the outputs."""
-    for i in range(len(firing.coded)):
-        firing.coded[i] = min(max(firing.coded[i], -OVERDRIVE), OVERDRIVE)
-        firing.read[i] = 0.0
-
-
-@kernel_part
-def add_noise(read: Floats, decoders: Floats, sd: float) -> None:
-    if sd > 0:
-        for i in range(len(read)):
-            read[i] += decoders[i] * sd * np.random.standard_normal()
+                    current = gains[i] * x[i] + bias
+                    read[i] += decoders[i] * _output(self.curve, current, firing, k, i)
+            if self.noise > 0:
+                for i in range(len(x)):
+                    read[i] += decoders[i] * self.noise * np.random.standard_normal()

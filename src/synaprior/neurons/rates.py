@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from synaprior.neurons.neuron import Neuron
-from synaprior.neurons.rate_kernels import rate_kernel
+from synaprior.neurons.rate_kernels import Firing, rate_kernel
 from synaprior.neurons.tuning import RateCurve, Tuning
 from synaprior.support.checks import Floats
 from synaprior.support.fast_math import exp_as_ratio, log1p_as_ratio, logistic
@@ -70,7 +70,7 @@ class FunctionNeuron(Neuron):
 class LogisticCurve(NamedTuple):
     steepness: float = 1.0
 
-    def at(self, z: float) -> float:
+    def output(self, z: float, firing: Firing, k: int, i: int) -> float:
         return logistic(z)
 
     def ratio(self, z: float, falling: float, rising: float) -> tuple[float, float]:
@@ -80,7 +80,7 @@ class LogisticCurve(NamedTuple):
 class TanhCurve(NamedTuple):
     steepness: float = 2.0
 
-    def at(self, z: float) -> float:
+    def output(self, z: float, firing: Firing, k: int, i: int) -> float:
         return 2.0 * logistic(z) - 1.0
 
     def ratio(self, z: float, falling: float, rising: float) -> tuple[float, float]:
@@ -90,7 +90,7 @@ class TanhCurve(NamedTuple):
 class RectifiedCurve(NamedTuple):
     steepness: float = 1.0
 
-    def at(self, z: float) -> float:
+    def output(self, z: float, firing: Firing, k: int, i: int) -> float:
         return z if z > 0 else 0.0
 
     def ratio(self, z: float, falling: float, rising: float) -> tuple[float, float]:
@@ -100,7 +100,7 @@ class RectifiedCurve(NamedTuple):
 class SoftplusCurve(NamedTuple):
     steepness: float = 1.0
 
-    def at(self, z: float) -> float:
+    def output(self, z: float, firing: Firing, k: int, i: int) -> float:
         above, below = exp_as_ratio(-abs(z))
         above, below = log1p_as_ratio(above / below)
         return (z if z > 0 else 0.0) + above / below

@@ -8,10 +8,9 @@ import numpy as np
 
 from synaprior.errors import SynapriorWarning
 from synaprior.neurons.neuron import STEP_SECONDS, Neuron
-from synaprior.neurons.rate_kernels import Firing, add_noise, by_neuron, saturate
+from synaprior.neurons.rate_kernels import Firing, OwnWeights, by_neuron
 from synaprior.neurons.tuning import Tuning
 from synaprior.support.checks import Floats
-from synaprior.support.jit import kernel_part
 
 _RESTING_HZ = (60, 100)
 
@@ -55,39 +54,18 @@ class IntegrateAndFire(Neuron):
         return Tuning(signs * resting, resting, signs / (2 * group_totals))
 
     def for_kernel(self, cells: Tuning, noise: float) -> Any:
-        return SpikingCells(
-            by_neuron(cells.gains), by_neuron(cells.decoders), cells.biases, float(noise)
-        )
+        gains, decoders = by_neuron(cells.gains), by_neuron(cells.decoders)
+        return OwnWeights(Spikes(), gains, decoders, cells.biases, float(noise))
 
 
-class SpikingCells(NamedTuple):
-    """Gains and decoders are ``by_neuron``."""
+class Spikes(NamedTuple):
+    """``step`` for a kernel, on neuron k of population i."""
 
-    gains: Floats
-    decoders: Floats
-    biases: Floats
-    noise: float
+    threshold: float = 1.0
 
-    def fire(self, firing: Firing) -> None:
-        saturate(firing)
-        x, read = firing.coded, firing.read
-        for k in range(len(self.biases)):
-            gains, bias, decoders = self.gains[k], self.biases[k], self.decoders[k]
-            voltages, counts = firing.state[0, k], firing.output[k]
-            if len(gains) == 1:
-                gain, decoder = gains[0], decoders[0]
-                for i in range(len(x)):
-                    read[i] += decoder * _spike(gain * x[i] + bias, voltages, counts, i)
-            else:
-                for i in range(len(x)):
-                    read[i] += decoders[i] * _spike(gains[i] * x[i] + bias, voltages, counts, i)
-            add_noise(read, decoders, self.noise)
-
-
-@kernel_part
-def _spike(current: float, voltages: Floats, counts: Floats, i: int) -> float:
-    charged = voltages[i] + (current if current > 0 else 0.0)
-    spike = 1.0 if charged >= 1 else 0.0
-    voltages[i] = charged - spike
-    counts[i] += spike
-    return spike
+    def output(self, current: float, firing: Firing, k: int, i: int) -> float:
+        charged = firing.state[0, k, i] + (current if current > 0 else 0.0)
+        spike = 1.0 if charged >= self.threshold else 0.0
+        firing.state[0, k, i] = charged - spike
+        firing.output[k, i] += spike
+        return spike

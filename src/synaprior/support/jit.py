@@ -1,7 +1,7 @@
 """The one way that kernels are compiled.
 
 Numba's cache notices a change only in a kernel's own file. Kernels here call across files, so
-their cache is keyed on the text of every file that holds one.
+their cache is keyed on the text of every file that speaks of one.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 _LEAN = _OPTIONS | {"_nrt": False}
 _PART: Any = _LEAN | {"forceinline": True}
 _SOURCES = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-_DIGEST = hashlib.sha256(b"".join(s for s in _SOURCES if b"jit import" in s)).hexdigest()[:12]
+_DIGEST = hashlib.sha256(b"".join(s for s in _SOURCES if b"kernel" in s)).hexdigest()[:12]
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
