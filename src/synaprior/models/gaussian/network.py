@@ -1,20 +1,18 @@
 """The linear-Gaussian Bayesian network."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from synaprior.errors import InputError
-from synaprior.support import limits
-from synaprior.support.checks import Array, Seed, check_count, frozen
-from synaprior.support.names import NameIndex, suggestion
-
-_LONGEST_CYCLE_SHOWN = 50
+from synaprior.models.graph import check_names, check_sample_size, find_parents, sort_nodes
+from synaprior.support.checks import Array, Seed, frozen
+from synaprior.support.names import NameIndex
 
 
 @dataclass(frozen=True)
@@ -58,15 +56,13 @@ class GaussianNetwork:
     def from_nodes(cls, nodes: Mapping[str, Node]) -> "GaussianNetwork":
         """Build a network from each variable's equation."""
         position = {name: i for i, name in enumerate(nodes)}
-        rows, columns, slopes = [], [], []
+        rows: list[int] = []
+        columns: list[int] = []
+        slopes: list[float] = []
         for name, node in nodes.items():
-            for parent, slope in node.parents.items():
-                if parent not in position:
-                    remedy = suggestion(str(parent), [str(known) for known in nodes])
-                    raise InputError(f"node '{name}': parent '{parent}' is not defined; {remedy}")
-                rows.append(position[name])
-                columns.append(position[parent])
-                slopes.append(slope)
+            rows += [position[name]] * len(node.parents)
+            columns += find_parents(name, node.parents, position)
+            slopes += dict(node.parents).values()
         return cls(
             tuple(nodes),
             sparse.csr_array((slopes, (rows, columns)), shape=(len(nodes), len(nodes))),
@@ -93,12 +89,7 @@ class GaussianNetwork:
 
     def sample(self, n_cases: int, *, rng: Seed = None) -> pd.DataFrame:
         """Draw cases from the joint distribution."""
-        check_count("n_cases", n_cases)
-        if int(n_cases) * len(self.names) > limits.RESULT_VALUES:
-            raise InputError(
-                f"{n_cases:,} cases of {len(self.names):,} variables pass the limit of "
-                f"{limits.RESULT_VALUES:,} values; sample in smaller batches"
-            )
+        check_sample_size(n_cases, len(self.names))
         if np.isinf(self.variances).any():
             name = self.names[np.argmax(self.variances)]
             raise InputError(f"'{name}' has a flat prior, which cannot be sampled")
@@ -121,36 +112,8 @@ class GaussianNetwork:
 
     @cached_property
     def _sorted(self) -> tuple[Array, int]:
-        """Take the nodes a generation at a time, each once its last parent is taken."""
-        arcs, n_parents = self.slopes.tocsc(), np.diff(self.slopes.indptr)
-        starts, children, waiting = arcs.indptr.tolist(), arcs.indices.tolist(), n_parents.tolist()
-        order, depth, generation = [], 0, np.flatnonzero(n_parents == 0).tolist()
-        while generation:
-            order += generation
-            parents, generation, depth = generation, [], depth + 1
-            for parent in parents:
-                for child in children[starts[parent] : starts[parent + 1]]:
-                    waiting[child] -= 1
-                    if not waiting[child]:
-                        generation.append(child)
-        if len(order) < len(self.names):
-            raise InputError(
-                f"the arcs form a cycle: {self._cycle(waiting)}; "
-                "a Bayesian network has none, so remove one arc"
-            )
-        return frozen(order, np.int64), depth
-
-    def _cycle(self, waiting: list[int]) -> str:
-        """Every node left waiting has a parent left waiting, so climbing must come round."""
-        node = int(np.flatnonzero(waiting)[0])
-        steps: dict[int, int] = {}
-        while node not in steps:
-            steps[node] = len(steps)
-            node = next(parent for parent in self.parents_of(node) if waiting[parent])
-        path = [self.names[i] for i in [*steps, node][steps[node] :]][::-1]
-        if len(path) > _LONGEST_CYCLE_SHOWN:
-            path[_LONGEST_CYCLE_SHOWN - 2 : -1] = ["..."]
-        return " -> ".join(path)
+        parents, spans = self.slopes.indices.tolist(), pairwise(self.slopes.indptr.tolist())
+        return sort_nodes(self.names, [parents[start:end] for start, end in spans])
 
     @cached_property
     def error_matrix(self) -> sparse.csr_array:
@@ -171,12 +134,8 @@ class GaussianNetwork:
         return f"GaussianNetwork({len(self.names)} variables, {self.slopes.nnz} arcs)"
 
     def _check_shapes(self) -> None:
+        check_names(self.names)
         n = len(self.names)
-        if n == 0:
-            raise InputError("the model has no variables")
-        if len(set(self.names)) < n:
-            name = Counter(self.names).most_common(1)[0][0]
-            raise InputError(f"node '{name}' appears twice; give each node its own name")
         if (self.slopes.shape, self.intercepts.shape, self.variances.shape) != ((n, n), (n,), (n,)):
             raise InputError(f"{n} names need {n} x {n} slopes, {n} intercepts and {n} variances")
 

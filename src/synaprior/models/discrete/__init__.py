@@ -1,0 +1,1 @@
+"""The discrete probability model: validation, exact inference and fitting. No neurons."""
