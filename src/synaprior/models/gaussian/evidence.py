@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from synaprior.errors import InputError
+from synaprior.models.cases import (
+    Cases,
+    check_apart,
+    check_do_rows,
+    check_size,
+    distinct,
+    not_cases,
+    repeated,
+)
 from synaprior.models.gaussian.network import GaussianNetwork
 from synaprior.models.gaussian.sensors import EvidenceSd, noise_variances, with_sensors
 from synaprior.models.gaussian.solvability import check_determined, redundant_equations
-from synaprior.support import limits
 from synaprior.support.checks import Array, numeric
-
-Cases: TypeAlias = pd.DataFrame | pd.Series | Mapping[Any, float | None] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,16 +59,15 @@ def prepare_evidence(
     forced = None
     if do is not None:
         do_index, _, forced = _positioned(model, do, "do")
-        index, values = _repeated(index, values, do_index)
-        if len(forced) not in (1, len(values)):
-            raise InputError(f"do has {len(forced)} rows; give one, or one per case")
+        index, values = repeated(index, values, do_index)
+        check_do_rows(len(forced), len(values))
     measured, noise = np.empty(0, np.int64), np.empty((len(values), 0))
     if evidence_sd is not None:
         if isinstance(evidence_sd, pd.DataFrame):
-            index, values = _repeated(index, values, evidence_sd.index)
+            index, values = repeated(index, values, evidence_sd.index)
         measured, noise = noise_variances(model, evidence_sd, index, given, values)
     if len(measured):
-        _check_size(len(values), len(model.names) + len(measured))
+        check_size(len(values), len(model.names) + len(measured))
         readings = np.where(noise > 0, values[:, measured], np.nan)
         values[:, measured] = np.where(noise > 0, np.nan, values[:, measured])
         values = np.hstack([values, readings])
@@ -73,7 +76,7 @@ def prepare_evidence(
 
     known = ~np.isnan(values)
     masks = np.packbits(np.hstack([known, intervened]), axis=1)
-    mask_of_case, firsts = _distinct(masks)
+    mask_of_case, firsts = distinct(masks)
     clamped, in_force = known[firsts], np.isfinite(model.variances) & ~intervened[firsts]
     if np.isinf(model.variances).any() or not model.variances.all():
         by_mask = np.argsort(mask_of_case, kind="stable")
@@ -83,7 +86,7 @@ def prepare_evidence(
             in_force[k, redundant_equations(model, clamped[k], in_force[k], values, rows)] = False
     pattern_of_case = mask_of_case
     if len(measured):
-        pattern_of_case, firsts = _distinct(np.column_stack([mask_of_case, noise]))
+        pattern_of_case, firsts = distinct(np.column_stack([mask_of_case, noise]))
         clamped, in_force = clamped[mask_of_case[firsts]], in_force[mask_of_case[firsts]]
         noise = np.where(noise > 0, noise, model.variances[-len(measured) :])
     by_pattern = clamped, in_force, intervened[firsts], noise[firsts]
@@ -103,22 +106,14 @@ def _positioned(
         plain = all(isinstance(cell, float | int) and abs(cell) < 1e300 for cell in case.values())
         cells = list(case.values()) if plain else numeric(pd.DataFrame([case]), blanks=True)
     elif isinstance(cases, pd.DataFrame):
-        _check_size(len(cases), len(model.names))
+        check_size(len(cases), len(model.names))
         index, given = cases.index, model.index.find_each(cases.columns)
         cells = numeric(cases, blanks=True)
     else:
-        raise InputError(f"{argument} is a {type(cases).__name__}; give a DataFrame or one dict")
+        raise not_cases(argument, cases)
     values = np.full((len(index), len(model.names)), np.nan)
     values[:, given] = cells
     return index, given, values
-
-
-def _repeated(index: pd.Index, values: Array, wanted: pd.Index) -> tuple[pd.Index, Array]:
-    """A lone case, once for each row of a longer table."""
-    if len(values) != 1 or len(wanted) <= 1:
-        return index, values
-    _check_size(len(wanted), values.shape[1])
-    return wanted, np.repeat(values, len(wanted), axis=0)
 
 
 def _intervene(model: GaussianNetwork, values: Array, forced: Array | None) -> Array:
@@ -127,26 +122,6 @@ def _intervene(model: GaussianNetwork, values: Array, forced: Array | None) -> A
     if forced is not None:
         n = forced.shape[1]
         intervened[:, :n] = ~np.isnan(forced)
-        if (both := intervened & ~np.isnan(values)).any():
-            row, i = np.argwhere(both)[0]
-            raise InputError(
-                f"row {row + 1}: '{model.names[i]}' is both observed and set by do; keep one"
-            )
+        check_apart(model.names, intervened & ~np.isnan(values))
         np.copyto(values[:, :n], forced, where=intervened[:, :n])
     return intervened
-
-
-def _distinct(rows: Array) -> tuple[Array, Array]:
-    """A number for each kind of row, in order of appearance, and the first row of each kind."""
-    if len(rows) <= 1:
-        return np.zeros(len(rows), np.int64), np.zeros(len(rows), np.int64)
-    kinds = pd.factorize(np.array([row.tobytes() for row in rows], dtype=object))[0]
-    return kinds, np.unique(kinds, return_index=True)[1]
-
-
-def _check_size(n_cases: int, n_variables: int) -> None:
-    if n_cases * n_variables > limits.RESULT_VALUES:
-        raise InputError(
-            f"{n_cases:,} cases of {n_variables:,} variables pass the limit of "
-            f"{limits.RESULT_VALUES:,} values; run the cases in smaller batches"
-        )

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from synaprior.errors import InputError
+from synaprior.models.cases import aligned, not_cases
 from synaprior.models.gaussian.network import GaussianNetwork
 from synaprior.support.checks import Array, check_number, numeric
-from synaprior.support.names import listing
 
 EvidenceSd: TypeAlias = pd.DataFrame | pd.Series | Mapping[Any, float] | None
 # Both the square and its reciprocal must be ordinary floats.
@@ -40,9 +40,7 @@ def noise_variances(
         sd = np.where(np.isnan(values[:, named]), 0.0, np.array(row, float))
         stated = np.ones(len(named), bool)
     else:
-        raise InputError(
-            f"evidence_sd is a {type(evidence_sd).__name__}; give a DataFrame or one dict"
-        )
+        raise not_cases("evidence_sd", evidence_sd)
     positions = np.array(named, np.int64)
     if lacking := set(positions[stated].tolist()).difference(given):
         name = model.names[min(lacking)]
@@ -73,7 +71,7 @@ def with_sensors(model: GaussianNetwork, measured: Array, variances: Array) -> G
 
 def _from_table(table: pd.DataFrame, index: pd.Index, observed: Array) -> Array:
     """The sd beside each observed value, and 0 elsewhere. Errors count the table's own rows."""
-    rows = _aligned(table.index, index)
+    rows = aligned(table.index, index, "evidence_sd")
     used = np.zeros(table.shape, bool)
     np.logical_or.at(used, rows, observed)
     try:
@@ -95,24 +93,3 @@ def _fault(sd: float) -> str:
     if sd < _SMALLEST_SD:
         return f"is {sd:g}, too small to square; give 0 for an exact value, or rescale"
     return f"is {sd:g}, too large to square; leave the value blank, or rescale"
-
-
-def _aligned(labels: pd.Index, cases: pd.Index) -> Array:
-    """For each case, its row in a table with these labels."""
-    if len(labels) == 1:
-        return np.zeros(len(cases), np.int64)
-    if len(labels) != len(cases):
-        raise InputError(f"evidence_sd has {len(labels)} rows; give one, or one per case")
-    if labels.equals(cases):
-        return np.arange(len(cases))
-    if labels.is_unique and cases.is_unique and labels.nlevels == cases.nlevels:
-        rows = labels.get_indexer(cases)
-        if (rows >= 0).all():
-            return rows
-    if any(index.equals(pd.RangeIndex(len(cases))) for index in (labels, cases)):
-        return np.arange(len(cases))
-    raise InputError(
-        f"the rows of evidence_sd ({listing(labels, 4)}) cannot be paired with the cases "
-        f"({listing(cases, 4)}); give both the same index, or use reset_index(drop=True) to "
-        "pair them by position"
-    )

@@ -1,0 +1,93 @@
+"""Which state a cell of a table names."""
+
+import difflib
+import numbers
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from synaprior.errors import InputError
+from synaprior.support.checks import Indices
+from synaprior.support.names import listing, loosely
+
+BLANK, _UNKNOWN = -1, -2
+_TRUTH_PAIRS = (("no", "yes"), ("0", "1"), ("f", "t"), ("n", "y"))
+
+
+def state_of(states: Sequence[str], cell: object, place: str) -> int:
+    """The position of the state in a cell, or ``BLANK``."""
+    position = _position(states, cell)
+    if position == _UNKNOWN:
+        raise _unknown(states, cell, place)
+    return position
+
+
+def states_in(states: Sequence[str], column: pd.Series, prefix: str = "") -> Indices:
+    """``state_of`` each cell of a column, judging each distinct value once."""
+    codes, cells = _factorised(column)
+    positions = np.array([*(_position(states, cell) for cell in cells), BLANK])[codes]
+    if positions.min(initial=0) == _UNKNOWN:
+        row = int(positions.argmin())
+        raise _unknown(states, cells[codes[row]], f"{prefix}column '{column.name}', row {row + 1}")
+    return positions
+
+
+def _factorised(column: pd.Series) -> tuple[Indices, list[object]]:
+    """Each cell's place in a list of values, or -1 if it is missing."""
+    array = column.array
+    if isinstance(array, pd.Categorical):
+        return array.codes, array.categories.tolist()
+    try:
+        codes, distinct = array.factorize()
+    except TypeError:  # A cell that cannot be hashed, which is then named as no state.
+        return np.arange(len(column)), column.tolist()
+    cells = distinct.tolist()
+    # True and 1 hash alike, but may name different states.
+    if column.dtype == object and any(not isinstance(c, str) and c in (0, 1) for c in cells):
+        is_bool = np.array([isinstance(cell, bool | np.bool_) for cell in column.tolist()])
+        codes, cells = np.where(codes < 0, -1, 2 * codes + is_bool), column.tolist()
+        _, firsts, codes = np.unique(codes, return_index=True, return_inverse=True)
+        return codes, [cells[first] for first in firsts]
+    return codes, cells
+
+
+def _position(states: Sequence[str], cell: object) -> int:
+    if isinstance(cell, str):
+        if cell in states:
+            return states.index(cell)
+        if not cell.strip():
+            return BLANK
+    elif pd.isna(cell) is True:
+        return BLANK
+    matches = _matches(states, cell)
+    return matches[0] if len(matches) == 1 else _UNKNOWN
+
+
+def _matches(states: Sequence[str], cell: object) -> list[int]:
+    """The states that a table reader could have turned into this cell."""
+    spellings = [loosely(state) for state in states]
+    if isinstance(cell, bool | np.bool_):
+        pairs = (pair for pair in _TRUTH_PAIRS if sorted(spellings) == sorted(pair))
+        cell = next(pairs, ("false", "true"))[int(cell)]
+    elif isinstance(cell, numbers.Real):
+        return [k for k, spelling in enumerate(spellings) if _number(spelling) == cell]
+    return [k for k, spelling in enumerate(spellings) if spelling == loosely(cell)]
+
+
+def _number(text: str) -> float | None:
+    try:
+        # Python reads "1_2" as twelve, but as a state it is a range.
+        return None if "_" in text else float(text)
+    except ValueError:
+        return None
+
+
+def _unknown(states: Sequence[str], cell: object, place: str) -> InputError:
+    if matches := _matches(states, cell):
+        options = " or ".join(f"'{states[k]}'" for k in matches)
+        return InputError(f"{place}: '{cell}' could mean {options}; give the state's exact text")
+    spellings = {loosely(state): state for state in states}
+    close = difflib.get_close_matches(loosely(cell), spellings, n=1)
+    remedy = f"did you mean '{spellings[close[0]]}'? The states are" if close else "choose from"
+    return InputError(f"{place}: '{cell}' is not a state; {remedy} {listing(states)}")
