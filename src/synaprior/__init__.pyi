@@ -30,6 +30,8 @@ from .judgements.comparison import compare_accounts as compare_accounts
 from .judgements.fitting import fit_judgements as fit_judgements
 from .judgements.recovery import recover_accounts as recover_accounts
 from .judgements.recovery import recover_parameters as recover_parameters
+from .models.discrete.network import DiscreteNetwork as DiscreteNetwork
+from .models.discrete.network import DiscreteNode as DiscreteNode
 from .models.gaussian.exact import exact as exact
 from .models.gaussian.network import GaussianNetwork as GaussianNetwork
 from .models.gaussian.network import Node as Node

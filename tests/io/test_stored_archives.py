@@ -27,6 +27,7 @@ def settled(circuit, **options):
 
 QUESTIONS = {
     "model": lambda model: sp.exact(model, {"crop": 5}).mean,
+    "discrete_model": lambda model: model.to_nodes()["witness"].table,
     "circuit": settled,
     "damaged_circuit": settled,
     "spiking_circuit": lambda circuit: settled(circuit, duration=5.0),

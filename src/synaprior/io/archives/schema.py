@@ -92,6 +92,7 @@ _ESTIMATOR = (
 )
 _SCHEMA = [
     Codec("GaussianNetwork", "models.gaussian.network", "names slopes intercepts variances"),
+    Codec("DiscreteNetwork", "models.discrete.network", "names states parents tables"),
     Codec("Population", "neurons.population", "gains biases decoders activation"),
     CircuitCodec(
         "Circuit",

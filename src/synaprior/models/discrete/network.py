@@ -100,10 +100,8 @@ class DiscreteNetwork:
             draws = generator.random(n_cases)
             for state in range(ends.shape[-1] - 1):
                 codes[child] += draws >= ends[..., state][given]
-        cells = [
-            np.array(own, object)[drawn] for own, drawn in zip(self.states, codes, strict=True)
-        ]
-        return pd.DataFrame(dict(zip(self.names, cells, strict=True)), dtype=object)
+        labels = np.array([state for own in self.states for state in own], object)
+        return pd.DataFrame(labels[codes.T + self.offsets[:-1]], columns=self.columns, dtype=object)
 
     @cached_property
     def order(self) -> Indices:
@@ -184,9 +182,7 @@ class DiscreteNetwork:
     def _place(self, child: int, row: int) -> str:
         parents = self.parents[child]
         codes = np.unravel_index(row, [len(self.states[p]) for p in parents]) if parents else ()
-        given = [
-            f"{self.names[p]}={self.states[p][c]}" for p, c in zip(parents, codes, strict=True)
-        ]
+        given = [f"{self.names[p]}={self.states[p][codes[i]]}" for i, p in enumerate(parents)]
         return f"node '{self.names[child]}'" + (f", given {', '.join(given)}" if given else "")
 
 
