@@ -32,7 +32,7 @@ from .judgements.recovery import recover_accounts as recover_accounts
 from .judgements.recovery import recover_parameters as recover_parameters
 from .models.discrete.network import DiscreteNetwork as DiscreteNetwork
 from .models.discrete.network import DiscreteNode as DiscreteNode
-from .models.gaussian.exact import exact as exact
+from .models.exact import exact as exact
 from .models.gaussian.network import GaussianNetwork as GaussianNetwork
 from .models.gaussian.network import Node as Node
 from .neurons.neuron import Neuron as Neuron

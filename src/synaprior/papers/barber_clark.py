@@ -8,7 +8,7 @@ import pandas as pd
 from synaprior import plot
 from synaprior.compilers.circuit import Circuit, compile_circuit
 from synaprior.inference.settling import settle
-from synaprior.models.gaussian.exact import exact
+from synaprior.models.exact import exact
 from synaprior.models.gaussian.network import GaussianNetwork, Node
 from synaprior.papers.finding import Finding
 

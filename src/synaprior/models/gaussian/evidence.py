@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from synaprior.errors import InputError
 from synaprior.models.cases import (
     Cases,
     check_apart,
@@ -91,6 +92,16 @@ def prepare_evidence(
         noise = np.where(noise > 0, noise, model.variances[-len(measured) :])
     by_pattern = clamped, in_force, intervened[firsts], noise[firsts]
     return Evidence(model, measured, index, values, pattern_of_case, *by_pattern)
+
+
+def check_proper(evidence: Evidence) -> None:
+    """Raise unless the observations have a density, which a free flat root denies them."""
+    if (free := np.isinf(evidence.model.variances) & np.isnan(evidence.values)).any():
+        row, i = np.argwhere(free)[0]
+        raise InputError(
+            f"row {row + 1}: the log evidence is undefined, because '{evidence.model.names[i]}' "
+            "has a flat prior and no exact value; observe it, or give it a finite variance"
+        )
 
 
 def _positioned(

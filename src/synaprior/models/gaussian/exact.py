@@ -9,12 +9,9 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from synaprior.errors import ComputationError
-from synaprior.models.gaussian.evidence import Cases, Evidence, prepare_evidence
-from synaprior.models.gaussian.network import GaussianNetwork
-from synaprior.models.gaussian.pgmpy_objects import as_network
-from synaprior.models.gaussian.precise import precise_means, precise_sd
+from synaprior.models.gaussian.evidence import Evidence, check_proper
+from synaprior.models.gaussian.precise import precise_means, precise_sd, precise_surprise
 from synaprior.models.gaussian.saddle import Stack, within
-from synaprior.models.gaussian.sensors import EvidenceSd
 from synaprior.models.gaussian.solvability import pinned_variables
 from synaprior.support.checks import Array
 
@@ -22,11 +19,14 @@ _ENTRIES_PER_STACK = 30_000
 _VALUES_PER_SOLVE = 50_000
 _TOLERANCE_PER_VARIABLE = 1e-12  # Relative. Ordinary rounding grows with the model.
 _LOOSEST = 1e-8
+_LOG_TOLERANCE = 1e-10  # For each observation.
 _thread_pools = cache(ThreadpoolController)
 
 
 class ExactPosterior:
-    """Posterior means and sd, a row per case. ``sd`` is worked out when first read."""
+    """Posterior means and sd, a row per case. The rest is worked out when first read."""
+
+    probabilities = None
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence, n = evidence, len(evidence.model.names) - len(evidence.measured)
@@ -39,19 +39,22 @@ class ExactPosterior:
         sd = exact_sd(self._evidence, len(self.mean))
         return pd.DataFrame(sd, self.mean.index, self.mean.columns)
 
+    @cached_property
+    def log_evidence(self) -> pd.Series:
+        """The log density of the observations or measurements, given any ``do``.
 
-def exact(
-    model: GaussianNetwork,
-    cases: Cases = None,
-    *,
-    do: Cases = None,
-    evidence_sd: EvidenceSd = None,
-) -> ExactPosterior:
-    """The exact posterior for each case. NaN, or a missing column, means unobserved.
-
-    ``do`` and ``evidence_sd`` are as in ``settle``.
-    """
-    return ExactPosterior(prepare_evidence(as_network(model), cases, do, evidence_sd))
+        An observed flat root is taken as given. Where exact equations tie observations together,
+        those that earlier ones in ``model.order`` fix add nothing.
+        """
+        check_proper(self._evidence)
+        with _solving():
+            logs = _log_evidence(self._evidence)
+        if not np.isfinite(logs).all():
+            raise ComputationError(
+                f"row {np.isfinite(logs).argmin() + 1}: the log evidence overflows; "
+                "check the observations, or rescale the model's variables"
+            )
+        return pd.Series(logs, self._evidence.index, name="log_evidence")
 
 
 def exact_sd(evidence: Evidence, n_cases: int) -> Array:
@@ -72,6 +75,28 @@ def _solving() -> Iterator[None]:
 def _means(evidence: Evidence) -> Array:
     known, tolerance = np.nan_to_num(evidence.values), _tolerance(evidence)
     means, trusted = np.empty_like(known), np.empty(len(known), bool)
+    for rows, stack in _batches(evidence):
+        found, trusted[rows] = stack.means(known[rows].transpose(0, 2, 1), tolerance)
+        means[rows] = found.transpose(0, 2, 1)
+    for pattern, rows in _by_pattern(evidence, ~trusted):
+        means[rows] = precise_means(evidence, pattern, known[rows])
+    return means
+
+
+def _log_evidence(evidence: Evidence) -> Array:
+    known = np.nan_to_num(evidence.values)
+    counts = (evidence.clamped & evidence.in_force).sum(axis=1)[evidence.pattern_of_case]
+    surprise, errors = np.empty((2, len(known)))
+    for rows, stack in _batches(evidence):
+        surprise[rows], errors[rows] = stack.surprise(known[rows].transpose(0, 2, 1))
+    trusted = within(errors, _LOG_TOLERANCE * (counts + abs(surprise)))
+    for pattern, rows in _by_pattern(evidence, ~trusted):
+        surprise[rows] = precise_surprise(evidence, pattern, known[rows])
+    return 0.0 - (surprise + counts * np.log(2 * np.pi)) / 2
+
+
+def _batches(evidence: Evidence) -> Iterator[tuple[Array, Stack]]:
+    """Rows as [pattern, case], with the stack of those patterns."""
     counts = np.bincount(evidence.pattern_of_case)
     by_pattern = np.argsort(evidence.pattern_of_case, kind="stable")
     starts, octaves = np.cumsum(counts) - counts, np.frexp(counts)[1]
@@ -79,15 +104,15 @@ def _means(evidence: Evidence) -> Array:
     for octave in np.unique(octaves):
         for patterns, stack in _stacks(evidence, np.flatnonzero(octaves == octave)):
             count = counts[patterns, None]
-            for block in _blocks(count.max(), len(patterns) * known.shape[1]):
-                rows = by_pattern[starts[patterns, None] + np.minimum(block, count - 1)]
-                found, trusted[rows] = stack.means(known[rows].transpose(0, 2, 1), tolerance)
-                means[rows] = found.transpose(0, 2, 1)
-    for pattern in np.unique(evidence.pattern_of_case[~trusted]):
-        rows = by_pattern[starts[pattern] : starts[pattern] + counts[pattern]]
-        rows = rows[~trusted[rows]]
-        means[rows] = precise_means(evidence, pattern, known[rows])
-    return means
+            for block in _blocks(count.max(), len(patterns) * evidence.values.shape[1]):
+                yield by_pattern[starts[patterns, None] + np.minimum(block, count - 1)], stack
+
+
+def _by_pattern(evidence: Evidence, chosen: Array) -> Iterator[tuple[int, Array]]:
+    rows = np.flatnonzero(chosen)
+    patterns = evidence.pattern_of_case[rows]
+    for pattern in np.unique(patterns):
+        yield pattern, rows[patterns == pattern]
 
 
 def _sd(evidence: Evidence, wanted: Array, n: int) -> Array:

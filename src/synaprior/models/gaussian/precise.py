@@ -2,7 +2,8 @@
 
 import decimal
 import heapq
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 
 import numpy as np
@@ -20,22 +21,30 @@ _ZERO = Decimal(0)
 
 def precise_means(evidence: Evidence, pattern: int, known: Array) -> Array:
     """The means of some cases of one pattern. ``known`` has a row for each, with 0 for unknown."""
-    model, n = evidence.model, len(evidence.model.names)
     free = np.flatnonzero(~evidence.clamped[pattern]).tolist()
-    parents = {i: model.parents_of(i) for i in np.flatnonzero(evidence.in_force[pattern]).tolist()}
 
     def answer(factors: _Factors) -> Array:
         means = known.copy()
-        for mean in means:
-            x = [Decimal(value) for value in mean.tolist()]
-            drive = {
-                n + i: sum((Decimal(k) * x[p] for p, k in slopes.items()), -x[i])
-                + Decimal(model.intercepts[i])
-                for i, slopes in parents.items()
-            }
+        for mean, drive in zip(means, _drives(evidence, pattern, known), strict=True):
             solution = factors.solve(drive)
             mean[free] = [float(solution[i]) for i in free]
         return means
+
+    return _until_steady(evidence, pattern, answer)
+
+
+def precise_surprise(evidence: Evidence, pattern: int, known: Array) -> Array:
+    """``Stack.surprise`` for some cases of one pattern."""
+    n, variances = len(evidence.model.names), evidence.variances(np.array([pattern]))[0]
+
+    def answer(factors: _Factors) -> Array:
+        size, found = math.prod((abs(step[2]) for step in factors.steps), start=Decimal(1)), []
+        for drive in _drives(evidence, pattern, known):
+            errors = factors.solve(dict(drive))
+            squares = sum((Decimal(variances[k - n]) * errors[k] ** 2 for k in drive), _ZERO)
+            # Rounded, since a sum that cancels to zero would never keep the same digits.
+            found.append(round(float(squares + size.ln()), 20))
+        return np.array(found)
 
     return _until_steady(evidence, pattern, answer)
 
@@ -49,6 +58,19 @@ def precise_sd(evidence: Evidence, pattern: int, variables: Array) -> Array:
         return np.array([float(abs(variance).sqrt()) for variance in variances])
 
     return _until_steady(evidence, pattern, answer)
+
+
+def _drives(evidence: Evidence, pattern: int, known: Array) -> Iterator[Row]:
+    """The right side of the equations in force, for each case."""
+    model, n = evidence.model, len(evidence.model.names)
+    parents = {i: model.parents_of(i) for i in np.flatnonzero(evidence.in_force[pattern]).tolist()}
+    for case in known.tolist():
+        x = [Decimal(value) for value in case]
+        yield {
+            n + i: sum((Decimal(k) * x[p] for p, k in slopes.items()), -x[i])
+            + Decimal(model.intercepts[i])
+            for i, slopes in parents.items()
+        }
 
 
 def _until_steady(evidence: Evidence, pattern: int, answer: Callable[["_Factors"], Array]) -> Array:

@@ -63,17 +63,14 @@ class Stack:
         self.core_on_tail = core_rows[:, self.tail_e]
         within_tail = self.tail_rows[:, self.tail_x]
         self.solve_tail = _solver(within_tail, permc_spec="NATURAL", diag_pivot_thresh=0)
-        saddle, self.scale = _equilibrated(core_rows[:, self.core])
-        self.solve_core = _solver(saddle)
+        self.saddle, self.scale = _equilibrated(core_rows[:, self.core])
+        self.solve_core = _solver(self.saddle)
         self.is_singular = self.solve_core is _no_solution
 
     def means(self, known: Array, tolerance: float) -> tuple[Array, Array]:
         """Means from known values or 0, as [pattern, variable, case], and which cases to trust."""
         values, n_free = known.reshape(-1, known.shape[2]).copy(), len(self.variables)
-        right = np.zeros((self.matrix.shape[0], values.shape[1]))
-        right[n_free:] = self.intercepts - self.on_all @ values
-        solution, _, doubt = self._refined(right)
-        doubt[n_free:] += _EPSILON * (abs(self.intercepts) + abs(self.on_all) @ abs(values))
+        solution, _, doubt = self._driven(values)
         values[self.variables] = solution[:n_free]
         allowed = tolerance * (abs(solution[:n_free]) + self._rough_sd)
         # The worst case's errors usually serve for all, and cost one solve between them.
@@ -94,13 +91,49 @@ class Stack:
         solution, correction, doubt = self._refined(right)
         # The matrix is symmetric, so the solution is also the variance's sensitivity to each row.
         doubt *= abs(solution) + abs(correction)
-        owner = np.concatenate([pattern, self.equations // self.shape[1]])
-        totals = sparse.csr_array(
+        variances, errors = np.zeros((2, self.shape[0], len(chosen)))
+        variances[cells], errors[cells] = solution[asked, cells[1]], (self._totals @ doubt)[cells]
+        return variances, errors
+
+    def surprise(self, known: Array) -> tuple[Array, Array]:
+        """``e' V e + log |det|`` and its error, as [pattern, case].
+
+        But for a constant, it is -2 log p(evidence).
+        """
+        solution, correction, doubt = self._driven(known.reshape(-1, known.shape[2]))
+        n_free, (logs, log_errors) = len(self.variables), self._log_determinants
+        squares = self._totals[:, n_free:] @ (self.variances[:, None] * solution[n_free:] ** 2)
+        errors = self._totals @ (2 * doubt * (abs(solution) + abs(correction)))
+        return squares + logs[:, None], errors + log_errors[:, None]
+
+    @cached_property
+    def _log_determinants(self) -> tuple[Array, Array]:
+        """Each block's, and how far rounding-sized nudges move it. The tail's determinant is 1."""
+        totals, generator = self._totals[:, self.core], np.random.default_rng(0)
+        logs, moves = totals @ _log_pivots(self.saddle), np.zeros(self.shape[0])
+        for _ in range(_PROBES):
+            nudged = self.saddle.copy()
+            nudged.data *= 1 + 4 * _EPSILON * generator.standard_normal(nudged.nnz)
+            # Other pivots too, or both runs could lose the same small term.
+            order = generator.permutation(len(self.core))
+            moves += abs(totals[:, order] @ _log_pivots(nudged[order][:, order]) - logs)
+        return logs - 2 * (totals @ np.log(self.scale[:, 0])), moves
+
+    @cached_property
+    def _totals(self) -> sparse.csr_array:
+        """Sums a vector within each pattern."""
+        owner = np.concatenate([self.variables, self.equations]) // self.shape[1]
+        return sparse.csr_array(
             (np.ones(len(owner)), (owner, np.arange(len(owner)))), (self.shape[0], len(owner))
         )
-        variances, errors = np.zeros((2, self.shape[0], len(chosen)))
-        variances[cells], errors[cells] = solution[asked, cells[1]], (totals @ doubt)[cells]
-        return variances, errors
+
+    def _driven(self, values: Array) -> tuple[Array, Array, Array]:
+        """``_refined`` for known values or 0, a column per case."""
+        right, n_free = np.zeros((self.matrix.shape[0], values.shape[1])), len(self.variables)
+        right[n_free:] = self.intercepts - self.on_all @ values
+        solution, correction, doubt = self._refined(right)
+        doubt[n_free:] += _EPSILON * (abs(self.intercepts) + abs(self.on_all) @ abs(values))
+        return solution, correction, doubt
 
     @cached_property
     def _rough_sd(self) -> Array:
@@ -154,6 +187,17 @@ def _solver(matrix: sparse.sparray, **options: object) -> Callable[[Array, str],
         return splu(sparse.csc_array(matrix), **options).solve
     except RuntimeError:
         return _no_solution
+
+
+def _log_pivots(matrix: sparse.sparray) -> Array:
+    """The log size of each column's pivot, or NaN if floats cannot factorise the matrix."""
+    if not matrix.shape[0]:
+        return np.empty(0)
+    try:
+        factors = splu(sparse.csc_array(matrix))
+    except RuntimeError:
+        return np.full(matrix.shape[0], np.nan)
+    return np.log(abs(factors.U.diagonal()))[factors.perm_c]
 
 
 def _no_solution(right: Array, _: str) -> Array:
