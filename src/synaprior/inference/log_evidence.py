@@ -43,7 +43,7 @@ def circuit_log_evidence(
     scored = evidence.in_force[pattern, :n] & ~np.isnan(values)
     earlier = np.isinf(model.variances) & ~intervened
     total = np.zeros(len(values))
-    for i in model.order[scored.any(axis=0)[model.order]]:
+    for i in model.order[np.any(scored[:, model.order], axis=0)]:
         if not len(rows := np.flatnonzero(scored[:, i] & ~np.isnan(total))):
             continue
         given, forced, errors = (

@@ -37,7 +37,7 @@ class Elimination:
         self.evidence, self.model, self.kept = evidence, evidence.model, tuple(kept)
         sizes = np.diff(self.model.offsets)
         self.known = np.where(sizes == 1, 0, evidence.observed)
-        free = (self.known < 0).any(axis=0)
+        free = np.any(self.known < 0, axis=0)
         free[list(kept)] = True
         self.sizes = {i: int(sizes[i]) for i in np.flatnonzero(free).tolist()}
         self.families = [(*parents, i) for i, parents in enumerate(self.model.parents)]
