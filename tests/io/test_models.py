@@ -48,11 +48,9 @@ def test_the_two_copies_of_ecoli70_agree():
 @pytest.mark.parametrize(
     ("path", "message"),
     [
-        ("networks/refuse/asia.rda", "a discrete network"),
         ("networks/refuse/algorithms5.rda", "conditional-Gaussian"),
         ("networks/refuse/covidtest.rda", "conditional-Gaussian"),
         ("r-files/cg_fit.rds", "conditional-Gaussian"),
-        ("r-files/discrete_fit.rds", "a discrete network"),
         ("r-files/collinear_na.rds", "'DUP'.*collinear"),
         ("r-files/just_dataframe.rds", "data.frame"),
         ("r-files/marks_fit_zstd.rds", "zstd"),
@@ -63,6 +61,14 @@ def test_the_two_copies_of_ecoli70_agree():
 def test_other_r_objects_are_refused_with_the_reason(path, message):
     with pytest.raises(sp.InputError, match=message):
         sp.read_model(SHARED / path)
+
+
+@needs_shared
+def test_discrete_fits_are_read():
+    assert len(sp.read_model(SHARED / "networks/refuse/asia.rda").names) == 8
+    node = sp.read_model(SHARED / "r-files/discrete_fit.rds").to_nodes()["B"]
+    assert (node.parents, node.states) == (("A",), ("a", "b", "c"))
+    assert node.table[0] == pytest.approx([0.85611511, 0.02517986, 0.11870504])
 
 
 @needs_shared

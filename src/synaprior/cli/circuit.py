@@ -115,22 +115,25 @@ def simulate(
 @click.argument("table", type=FILE)
 @common.object_option
 @common.missing_option
-@click.option("-o", "--output", type=FILE, help="Write it here: .json for pgmpy, or else as text.")
-def fit(
-    structure: Path, table: Path, name: str | None, missing: tuple[str, ...], output: Path | None
-) -> None:
-    """Fit a model to TABLE, and print it as equation text.
+@click.option("--discrete", is_flag=True, default=None, help="Take numbers as states too.")
+@click.option("--pseudo-count", type=float, help="Add this to each cell of each table.")
+@click.option("--iss", type=float, help="Share this among a table's cells, as bnlearn does.")
+@click.option("-o", "--output", type=FILE, help="Write it here: .bif, pgmpy's .json, or text.")
+def fit(structure: Path, table: Path, output: Path | None, **options: Any) -> None:
+    """Fit a model to TABLE, and print it as equation text or, if it is discrete, as BIF.
 
     STRUCTURE is a file of equation text, dagitty or DOT text, a bnlearn model string or network,
     a list of arcs, or an adjacency matrix.
     """
+    from synaprior.io.bif_writer import to_bif
     from synaprior.io.equation_writer import to_equations
 
-    model = sp.fit_model(structure, table, name=name, missing=missing)
+    model = sp.fit_model(structure, table, **options)
     if output:
         sp.write_model(model, output)
     else:
-        click.echo(to_equations(model), nl=False)
+        text = to_bif(model) if isinstance(model, sp.DiscreteNetwork) else to_equations(model)
+        click.echo(text, nl=False)
 
 
 @circuit.command(name="compile")

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from synaprior.errors import InputError
 from synaprior.io.compression import COMPRESSED, DAMAGE, expanded
+from synaprior.models.discrete.network import DiscreteNetwork, DiscreteNode
 from synaprior.models.gaussian.network import GaussianNetwork, Node
 from synaprior.models.gaussian.structure import Structure, from_arcs
+from synaprior.models.kinds import Model
 from synaprior.support.names import NameIndex, listing
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
@@ -26,8 +29,8 @@ _LAVAAN = (
 )
 
 
-def parse_fit(data: bytes, name: str | None = None) -> GaussianNetwork:
-    """The Gaussian ``bn.fit`` in an R file. ``name`` picks one object of a workspace."""
+def parse_fit(data: bytes, name: str | None = None) -> Model:
+    """The ``bn.fit`` in an R file. ``name`` picks one object of a workspace."""
     classes, value = _choose(data, name, {"bn.fit"})
     if "bn.fit" not in classes:
         raise InputError(
@@ -35,11 +38,12 @@ def parse_fit(data: bytes, name: str | None = None) -> GaussianNetwork:
             "fit it to a table first, with 'synaprior circuit fit' or fit_model"
         )
     discrete = [node for node, fit in value.items() if "prob" in fit]
+    if len(discrete) == len(value):
+        return _discrete_network(value)
     if discrete:
-        kind = "discrete" if len(discrete) == len(value) else "conditional-Gaussian"
         raise InputError(
-            f"this is a {kind} network (discrete nodes: {listing(discrete)}); "
-            "only linear-Gaussian networks, whose nodes are all continuous, can be read"
+            f"this is a conditional-Gaussian network (discrete nodes: {listing(discrete)}); "
+            "only networks whose nodes are all continuous or all discrete can be read"
         )
     return GaussianNetwork.from_nodes({str(node): _node(node, fit) for node, fit in value.items()})
 
@@ -51,6 +55,38 @@ def parse_structure(data: bytes, name: str | None = None) -> Structure:
         return from_arcs([(p, node) for node, fit in value.items() for p in fit["parents"]], value)
     parents, children = np.ravel(value["arcs"], order="F").reshape(2, -1).tolist()
     return from_arcs(zip(parents, children, strict=True), value["nodes"])
+
+
+def _discrete_network(fits: dict[str, Any]) -> DiscreteNetwork:
+    axes = {str(name): _axes(name, fit["prob"]) for name, fit in fits.items()}
+    states = {name: own[0][1] for name, own in axes.items()}
+    nodes = {}
+    for name, (_, *given) in axes.items():
+        parents = [str(parent) for parent in fits[name]["parents"]]
+        if len(given) != len(parents) or not states.keys() >= set(parents):
+            raise InputError(f"node '{name}': its table does not match its parents; fit it again")
+        if sorted(titles := [title for title, _ in given]) == sorted(parents):
+            parents = titles
+        table = np.moveaxis(np.asarray(fits[name]["prob"], float), 0, -1)
+        for axis, (parent, (_, labels)) in enumerate(zip(parents, given, strict=True)):
+            if sorted(labels) != sorted(states[parent]):
+                raise InputError(
+                    f"node '{name}': its table gives '{parent}' the states {listing(labels)}, "
+                    f"but they are {listing(states[parent])}; make them agree"
+                )
+            table = table.take([labels.index(state) for state in states[parent]], axis)
+        nodes[name] = DiscreteNode(states[name], table, parents)
+    return DiscreteNetwork.from_nodes(nodes)
+
+
+def _axes(name: str, table: Any) -> list[tuple[str, list[str]]]:
+    """The title and the states of each axis. The node's own axis is first."""
+    if not hasattr(table, "coords") or not all(title in table.coords for title in table.dims):
+        raise InputError(f"node '{name}': its table has no state names; give it dimnames")
+    return [
+        (str(title), ["NA" if pd.isna(s) else str(s) for s in table.coords[title].values])
+        for title in table.dims
+    ]
 
 
 def _node(name: str, fit: dict[str, Any]) -> Node:

@@ -22,6 +22,7 @@ from synaprior.support.names import NameIndex, listing, loosely
 FORMULA_START = r"[=+\-@\t\r\n]"
 _BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "."}
 _BLANK_LABELS = {"", "NA", "#N/A", "<NA>"}
+_BLANK_STATES = _BLANK_LABELS | {"N/A", "NaN", "nan", "."}
 _USUAL_MISSING_CODES = (-99, -999, -9999)
 
 
@@ -63,7 +64,26 @@ class Table:
 
     def categories(self, name: str, *, blanks: bool = False) -> list[str | None]:
         """Labels that group rows, where two spellings of one label would split a group."""
-        labels = self.labels(name, blanks=blanks)
+        return self.spelled_alike(name, self.labels(name, blanks=blanks))
+
+    def states(self, name: str, known: Collection[str]) -> list[str | None]:
+        """A column of state names. ``NA`` and the like are missing unless ``known`` has them."""
+        texts, own = self.texts(name), set(map(loosely, known))
+        absent = {text for text in _BLANK_STATES if loosely(text) not in own} | {""}
+        absent.update(filter(self._is_code, set(texts)))
+        return [None if text in absent else text for text in texts]
+
+    def state_frame(self, states: Mapping[str, Collection[str]]) -> pd.DataFrame:
+        """Columns of state names, under the names asked for, from each one's known states."""
+        columns = {name: self.states(name, known) for name, known in states.items()}
+        return pd.DataFrame(columns, index=range(len(self.lines)), dtype=object)
+
+    def undeclared(self, texts: Iterable[str]) -> list[str]:
+        """The texts that are neither blank nor a missing code."""
+        return [text for text in texts if text and not self._is_code(text)]
+
+    def spelled_alike(self, name: str, labels: list[str | None]) -> list[str | None]:
+        """A column's labels, unless two of them differ only in case or by a full stop."""
         labels = [label and unicodedata.normalize("NFC", label) for label in labels]
         spellings: dict[str, str] = {}
         for label in filter(None, dict.fromkeys(labels)):

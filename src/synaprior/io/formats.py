@@ -4,17 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from synaprior.errors import InputError
-from synaprior.io import bnlearn, pgmpy_json
+from synaprior.io import bif, bnlearn, hugin, pgmpy_json
+from synaprior.io.bif_writer import to_bif
 from synaprior.io.compression import DAMAGE, expanded
 from synaprior.io.dot import is_graph
 from synaprior.io.equation_writer import to_equations
 from synaprior.io.equations import parse_equations
 from synaprior.io.files import ZIP, PathLike, decode
 from synaprior.io.pasted import unwrap
+from synaprior.models.discrete.network import DiscreteNetwork
+from synaprior.models.gaussian.network import GaussianNetwork
+from synaprior.models.kinds import Model
 
 _HEAD_BYTES = 1 << 16
 
@@ -51,11 +56,17 @@ class Format:
     endings: tuple[str, ...] = ()  # These choose the writer, and are refused if there is none.
     write: Callable[[Any], str] | None = None
     read_structure: Callable[[Source], Any] | None = None  # A structure, or a model that has one.
+    kind: type = GaussianNetwork  # What ``write`` takes.
 
 
 def _module(name: str) -> ModuleType:
     """A reader whose imports are slow loads only when its format turns up."""
     return import_module(f"synaprior.io.{name}")
+
+
+def _may_be_blocks(source: Source) -> bool:
+    """An R file, an archive or XML could hold a block's text in a note."""
+    return not source.head.startswith((*bnlearn.R_SIGNATURES, ZIP, b"<"))
 
 
 def _read_equations(source: Source) -> Any:
@@ -70,6 +81,21 @@ def _read_equations(source: Source) -> Any:
 # a format that may be compressed goes above it, and tests ``head``.
 FORMATS = (
     Format(
+        "BIF",
+        recognises=lambda s: _may_be_blocks(s) and bif.is_bif(s.head),
+        read=lambda s: bif.parse_bif(s.text),
+        endings=(".bif", ".bif.gz"),
+        write=to_bif,
+        read_structure=lambda s: bif.parse_bif(s.text),
+        kind=DiscreteNetwork,
+    ),
+    Format(
+        "Hugin",
+        recognises=lambda s: _may_be_blocks(s) and hugin.is_net(s.head),
+        read=lambda s: hugin.parse_net(s.text),
+        read_structure=lambda s: hugin.parse_net(s.text),
+    ),
+    Format(
         "bnlearn",
         recognises=lambda s: s.data.startswith(bnlearn.R_SIGNATURES),
         read=lambda s: bnlearn.parse_fit(s.data, s.name),
@@ -79,7 +105,9 @@ FORMATS = (
     Format(
         "archive",
         recognises=lambda s: s.data.startswith(ZIP),
-        read=lambda s: _module("archives.container").load_as(s.path, "Circuit", "GaussianNetwork"),
+        read=lambda s: _module("archives.container").load_as(
+            s.path, "Circuit", "GaussianNetwork", "DiscreteNetwork"
+        ),
         endings=(".npz",),
     ),
     Format(
@@ -112,11 +140,13 @@ def format_of(source: Source) -> Format:
     return next(entry for entry in FORMATS if entry.recognises(source))
 
 
-def writer_for(path: PathLike) -> Callable[[Any], str]:
+def writer_for(path: PathLike, model: Model) -> Callable[[Any], str]:
     name = str(path).lower()
     chosen = next((entry for entry in FORMATS if name.endswith(entry.endings)), FORMATS[-1])
-    if chosen.write is None or name.endswith((".csv", ".xlsx")):
-        usable = " or ".join(entry.endings[0] for entry in FORMATS if entry.write)
-        ending = name[name.rindex(".") :]
-        raise InputError(f"{path}: a model is not written as {ending}; use {usable}")
+    suited = [entry for entry in FORMATS if entry.write and isinstance(model, entry.kind)]
+    if chosen.write is None or chosen not in suited or name.endswith((".csv", ".xlsx")):
+        usable = " or ".join(entry.endings[0] for entry in suited)
+        ending = Path(name).suffix or chosen.name
+        what = "model" if chosen in suited or not chosen.write else type(model).__name__
+        raise InputError(f"{path}: a {what} is not written as {ending}; use {usable}")
     return chosen.write

@@ -1,32 +1,40 @@
 """Reading a model in any supported format, and writing one."""
 
+import gzip
 from typing import Any
 
 from synaprior.compilers.circuit import Circuit
-from synaprior.io.files import PathLike, is_path, naming, read_bytes, write_text
+from synaprior.io.files import PathLike, is_path, naming, read_bytes, replacing, write_text
 from synaprior.io.formats import Source, format_of, writer_for
-from synaprior.models.gaussian.network import GaussianNetwork
-from synaprior.models.gaussian.pgmpy_objects import as_network
+from synaprior.models.kinds import Model, as_model
 
 
-def read_model(path: Any, *, name: str | None = None) -> GaussianNetwork:
-    """Read pgmpy JSON, a bnlearn fit, GeNIe's ``.xdsl`` or equation text, or take a pgmpy model.
+def read_model(path: Any, *, name: str | None = None) -> Model:
+    """Read BIF, Hugin's ``.net``, GeNIe's ``.xdsl``, a bnlearn fit, pgmpy JSON or equation text.
 
-    ``name`` picks one of several networks in an R workspace.
+    A pgmpy model is taken as well. ``name`` picks one of several networks in an R workspace.
     """
     if not is_path(path):
-        return as_network(path)
+        return as_model(path)
     found = read_model_or_circuit(path, name)
     return found.model if isinstance(found, Circuit) else found
 
 
-def read_model_or_circuit(path: PathLike, name: str | None) -> GaussianNetwork | Circuit:
+def read_model_or_circuit(path: PathLike, name: str | None) -> Model | Circuit:
     source = Source(path, read_bytes(path), name)
     with naming(path):
         return format_of(source).read(source)
 
 
 def write_model(model: Any, path: PathLike) -> None:
-    """Write pgmpy JSON if the path ends in ``.json``, and equation text otherwise."""
-    network = as_network(model)
-    write_text(path, writer_for(path)(network))
+    """Write a discrete model as ``.bif`` or ``.bif.gz``, and a Gaussian one as pgmpy's ``.json``.
+
+    A Gaussian model with any other ending is written as equation text.
+    """
+    network = as_model(model)
+    text = writer_for(path, network)(network)
+    if str(path).lower().endswith(".bif.gz"):
+        with replacing(path) as scratch:
+            scratch.write_bytes(gzip.compress(text.encode(), mtime=0))
+    else:
+        write_text(path, text)

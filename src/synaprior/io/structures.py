@@ -7,38 +7,111 @@ from typing import Any
 import pandas as pd
 
 from synaprior.errors import InputError
+from synaprior.io import categorical
 from synaprior.io.files import ZIP, PathLike, is_path, naming, read_bytes
 from synaprior.io.formats import Source, format_of
 from synaprior.io.structure_tables import frame_structure, read_structure_table
 from synaprior.io.structure_text import is_structure_text, parse_structure_text
 from synaprior.io.summaries import read_pooled_table
 from synaprior.io.tables import missing_codes
-from synaprior.models.gaussian.fitting import find_columns, fit_structure
-from synaprior.models.gaussian.network import GaussianNetwork
-from synaprior.models.gaussian.structure import Structure, from_arcs
+from synaprior.models.discrete.fitting import fit_tables
+from synaprior.models.discrete.network import DiscreteNetwork
+from synaprior.models.gaussian.fitting import find_columns, fit_structure, used_columns
+from synaprior.models.gaussian.structure import Equation, Structure, from_arcs
+from synaprior.models.kinds import Model
+from synaprior.support.checks import check_number
+
+
+class _WithStates(dict[str, Equation]):
+    """The structure of a discrete model, which also settles each node's states."""
+
+    states: dict[str, Sequence[str]]
 
 
 def fit_model(
-    structure: Any, table: Any, *, name: str | None = None, missing: Sequence[str | float] = ()
-) -> GaussianNetwork:
-    """Fit a linear-Gaussian network to a DataFrame or table file, which may have missing values.
+    structure: Any,
+    table: Any,
+    *,
+    name: str | None = None,
+    missing: Sequence[str | float] = (),
+    discrete: bool | None = None,
+    pseudo_count: float | None = None,
+    iss: float | None = None,
+) -> Model:
+    """Fit a network to a DataFrame or table file, which may have missing values.
 
     ``structure`` is equation text, a model string such as ``"[A][B|A]"``, lines of ``A -> B``,
     dagitty or DOT text, a list or table of ``(parent, child)`` arcs, an adjacency matrix, a model
     or pgmpy graph, or a file with any of these. Values written in equation text stay fixed.
     ``name`` picks from an R workspace. ``missing`` holds codes, such as -99, that mean no value.
+
+    Columns of numbers give a linear-Gaussian network, and columns of words a discrete one.
+    ``discrete=True`` takes numbers as states too. ``pseudo_count`` is added to each cell of each
+    probability table. ``iss``, bnlearn's imaginary sample size, is shared among a table's cells.
     """
-    codes = missing_codes(missing)
+    codes, prior = missing_codes(missing), _prior(discrete, pseudo_count=pseudo_count, iss=iss)
     if isinstance(table, pd.DataFrame):
         equations = _structure(structure, name, set(map(str, table.columns)))
-        return fit_structure(equations, table, codes)
+        columns = categorical.frame_columns(used_columns(equations, table), list(equations), codes)
+        worded, numbered = categorical.frame_kinds(columns)
+        if _is_discrete(equations, discrete, prior, worded, numbered):
+            return _fit_discrete(equations, columns, prior)
+        with categorical.offering_tables(bool(worded)):
+            return fit_structure(equations, table, codes)
     if not is_path(table):
         raise InputError(f"table is a {type(table).__name__}; give a DataFrame or a file")
     cells = read_pooled_table(table, _structure(structure, name, ()), missing=codes)
     equations = _structure(structure, name, cells.columns)
     with naming(table):
         find_columns(equations, cells.columns)
-        return fit_structure(equations, cells.frame(equations, blanks=True))
+        worded, numbered = categorical.file_kinds(cells, list(equations))
+        if _is_discrete(equations, discrete, prior, worded, numbered):
+            columns = categorical.file_columns(cells, list(equations), _states(equations))
+            return _fit_discrete(equations, columns, prior)
+        with categorical.offering_tables(bool(worded)):
+            return fit_structure(equations, cells.frame(equations, blanks=True))
+
+
+def _prior(discrete: bool | None, **options: float | None) -> dict[str, float]:
+    if discrete not in (None, True, False):
+        raise InputError(f"discrete is {discrete!r}; give True, False or None")
+    given = {key: value for key, value in options.items() if value is not None}
+    for key, value in given.items():
+        check_number(key, value, high=1e15)
+    if len(given) > 1:
+        raise InputError("pseudo_count and iss are two ways to set one prior; give one of them")
+    if given and discrete is False:
+        raise InputError(f"{min(given)} is for discrete models; drop it, or discrete=False")
+    return given
+
+
+def _is_discrete(
+    equations: Structure,
+    asked: bool | None,
+    prior: dict[str, float],
+    worded: list[str],
+    numbered: list[str],
+) -> bool:
+    if asked is not None:
+        return asked
+    return bool(prior or _states(equations) or (worded and not numbered))
+
+
+def _states(equations: Structure) -> dict[str, Sequence[str]]:
+    return getattr(equations, "states", {})
+
+
+def _fit_discrete(
+    equations: Structure, columns: categorical.Columns, prior: dict[str, float]
+) -> DiscreteNetwork:
+    fixed = [n for n, e in equations.items() if e != Equation(dict.fromkeys(e.parents))]
+    if fixed:
+        raise InputError(
+            f"node '{fixed[0]}' has a fixed value, which a probability table has no place for; "
+            "give only the arcs, or columns of numbers"
+        )
+    parents = {name: list(equation.parents) for name, equation in equations.items()}
+    return fit_tables(parents, columns, _states(equations), **prior)
 
 
 def _structure(given: Any, name: str | None, columns: Collection[str]) -> Structure:
@@ -47,9 +120,13 @@ def _structure(given: Any, name: str | None, columns: Collection[str]) -> Struct
     if is_path(given):
         with naming(given):
             return _read(given, name, columns)
-    if isinstance(given, GaussianNetwork):
+    if isinstance(given, Model):
         nodes = given.to_nodes()
-        return from_arcs([(p, child) for child in nodes for p in nodes[child].parents], nodes)
+        arcs = from_arcs([(p, child) for child in nodes for p in nodes[child].parents], nodes)
+        if isinstance(given, DiscreteNetwork):
+            arcs = _WithStates(arcs)
+            arcs.states = dict(zip(given.names, given.states, strict=True))
+        return arcs
     if hasattr(given, "predecessors"):  # A pgmpy or NetworkX graph.
         return from_arcs(given.edges(), given.nodes(), getattr(given, "latents", ()))
     if isinstance(given, pd.DataFrame):
@@ -68,7 +145,7 @@ def _read(path: PathLike, name: str | None, columns: Collection[str]) -> Structu
     source = Source(path, read_bytes(path), name)
     if read := format_of(source).read_structure:
         found = read(source)
-        return _structure(found, None, ()) if isinstance(found, GaussianNetwork) else found
+        return _structure(found, None, ()) if isinstance(found, Model) else found
     if not source.data.startswith(ZIP) and is_structure_text(source.text):
         return parse_structure_text(source.text, str(path), columns)
     return read_structure_table(path, source.data)

@@ -1,4 +1,4 @@
-"""GeNIe's ``.xdsl`` files whose nodes are linear equations with normal noise."""
+"""GeNIe's ``.xdsl`` files, of discrete nodes or of linear equations with normal noise."""
 
 from collections import defaultdict
 from typing import Any
@@ -8,11 +8,13 @@ from defusedxml import DefusedXmlException, ElementTree
 from synaprior.errors import InputError
 from synaprior.io.expressions import parse_sum, tokenize
 from synaprior.io.files import naming
+from synaprior.io.xdsl_tables import TABLES, discrete_network
 from synaprior.models.gaussian.network import GaussianNetwork, Node
+from synaprior.models.kinds import Model
 from synaprior.support.names import listing
 
 
-def parse_xdsl(text: str) -> GaussianNetwork:
+def parse_xdsl(text: str) -> Model:
     try:
         root = ElementTree.fromstring(text.lstrip())
     except (ElementTree.ParseError, DefusedXmlException) as error:
@@ -20,10 +22,20 @@ def parse_xdsl(text: str) -> GaussianNetwork:
     if root.tag != "smile" or root.find("dynamic") is not None:
         raise InputError("this XML is not a static GeNIe network; save one as .xdsl")
     elements = root.findall("nodes/*")
-    if others := [element.get("id") for element in elements if element.tag != "equation"]:
+    if others := [
+        f"{e.get('id')} ({e.tag})" for e in elements if e.tag not in (*TABLES, "equation")
+    ]:
         raise InputError(
-            f"these nodes are discrete, not equations: {listing(others)}; "
-            "only linear-Gaussian networks can be read"
+            f"these nodes cannot be read: {listing(others)}; remove them, or change their type in "
+            "GeNIe to general chance nodes"
+        )
+    discrete = [element.get("id") for element in elements if element.tag in TABLES]
+    if len(discrete) == len(elements):
+        return discrete_network(elements)
+    if discrete:
+        raise InputError(
+            f"these nodes are discrete, not equations: {listing(discrete)}; "
+            "a network's nodes must be all discrete or all linear equations"
         )
     nodes: dict[str, Node] = {}
     for element in elements:

@@ -22,6 +22,13 @@ _MOST_PARENTS = 30  # NumPy 1 has 32 axes.
 _MOST_VALUES = 50_000_000
 
 
+class RowError(InputError):
+    """A fault in one row of a node's table, which a reader can trace to its line."""
+
+    node: str
+    row: int
+
+
 @dataclass(frozen=True, eq=False)
 class DiscreteNode:
     """A variable's states, and their probabilities: ``table[*parent states, own state]``."""
@@ -160,30 +167,30 @@ class DiscreteNetwork:
                 f"node '{name}': its table has the shape {table.shape}; "
                 f"give it {shape}, with an axis for each of {axes}"
             )
-        rows = table.reshape(-1, shape[-1]).copy()
+        rows = table.reshape(-1, shape[-1])
+        rows = np.where(np.isnan(rows), np.nan, rows)  # R's NA is a NaN that makes NumPy warn.
         empty = (np.isnan(rows).all(axis=1) | ~rows.any(axis=1)) & (len(family) > 1)
         rows[empty] = 1 / shape[-1]
         if (wrong := ~((rows >= 0) & (rows <= 1 + ROUNDING))).any():
             row, state = np.argwhere(wrong)[0]
-            raise InputError(
-                f"{self._place(child, row)}: state '{self.states[child][state]}' has the "
-                f"probability {rows[row, state]:g}; give a number from 0 to 1"
-            )
+            fault = f"state '{self.states[child][state]}' has the probability {rows[row, state]:g}"
+            raise self._row_error(child, row, f"{fault}; give a number from 0 to 1")
         sums = rows.sum(axis=1)
         if (wrong := np.abs(sums - 1) > ROUNDING + _LAST_DIGITS).any():
-            row = wrong.argmax()
-            raise InputError(
-                f"{self._place(child, row)}: the probabilities sum to {sums[row]:.6g}; "
-                f"make them sum to 1, to within {ROUNDING:g}"
-            )
+            row = int(wrong.argmax())
+            fault = f"the probabilities sum to {sums[row]:.6g}"
+            raise self._row_error(child, row, f"{fault}; make them sum to 1, within {ROUNDING:g}")
         rows /= np.where(np.abs(sums - 1) > _LAST_DIGITS, sums, 1)[:, None]
         return frozen(rows.reshape(shape)), int(empty.sum())
 
-    def _place(self, child: int, row: int) -> str:
+    def _row_error(self, child: int, row: int, problem: str) -> RowError:
         parents = self.parents[child]
         codes = np.unravel_index(row, [len(self.states[p]) for p in parents]) if parents else ()
         given = [f"{self.names[p]}={self.states[p][codes[i]]}" for i, p in enumerate(parents)]
-        return f"node '{self.names[child]}'" + (f", given {', '.join(given)}" if given else "")
+        place = f"node '{self.names[child]}'" + (f", given {', '.join(given)}" if given else "")
+        error = RowError(f"{place}: {problem}")
+        error.node, error.row = self.names[child], row
+        return error
 
 
 def check_table_size(name: str, shape: Sequence[int]) -> None:

@@ -21,21 +21,26 @@ def fit_structure(
     structure: Structure, table: pd.DataFrame, missing: Sequence[str | float] = ()
 ) -> GaussianNetwork:
     """Each node uses the rows in which it and its parents are all present."""
-    positions = find_columns(structure, table.columns)
-    repeated = table.columns[positions].intersection(table.columns[table.columns.duplicated()])
-    if len(repeated):
-        raise InputError(f"column '{repeated[0]}' appears twice in the table; keep one")
+    used = used_columns(structure, table)
     if latent := [name for name, equation in structure.items() if equation.latent]:
         message = f"marked as latent, but fitted as the table's own columns: {listing(latent)}"
         warnings.warn(message, SynapriorWarning, stacklevel=3)
-    used = table.iloc[:, positions]
     if len(missing):
-        used = used.apply(lambda column: column.mask(_is_code(column, missing)))
+        used = used.apply(lambda column: column.mask(is_code(column, missing)))
     values = numeric(used, blanks=True)
     columns = dict(zip(structure, values.T, strict=True))
     return GaussianNetwork.from_nodes(
         {name: _fit_node(name, equation, columns) for name, equation in structure.items()}
     )
+
+
+def used_columns(structure: Structure, table: pd.DataFrame) -> pd.DataFrame:
+    """Each variable's column, in the structure's order."""
+    positions = find_columns(structure, table.columns)
+    repeated = table.columns[positions].intersection(table.columns[table.columns.duplicated()])
+    if len(repeated):
+        raise InputError(f"column '{repeated[0]}' appears twice in the table; keep one")
+    return table.iloc[:, positions]
 
 
 def find_columns(structure: Structure, columns: Iterable[object]) -> list[int]:
@@ -49,7 +54,7 @@ def find_columns(structure: Structure, columns: Iterable[object]) -> list[int]:
     return index.find_each(structure, "variable")
 
 
-def _is_code(column: pd.Series, missing: Sequence[str | float]) -> Any:
+def is_code(column: pd.Series, missing: Sequence[str | float]) -> Any:
     """A code matches by value, so that "-99" finds -99.0, and otherwise as text."""
     codes = pd.Series(list(missing), dtype=object)
     numbers, values = (pd.to_numeric(cells, errors="coerce") for cells in (codes, column))

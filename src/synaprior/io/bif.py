@@ -1,0 +1,135 @@
+"""Reading the Bayesian Interchange Format, BIF."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from synaprior.errors import InputError
+from synaprior.io.blocks import (
+    STRING,
+    Block,
+    Declarations,
+    Family,
+    Statement,
+    blocks,
+    opening,
+    probabilities,
+    shown,
+    unquoted,
+    words,
+)
+from synaprior.io.files import naming
+from synaprior.models.discrete.network import DiscreteNetwork, check_table_size
+from synaprior.support.names import NameIndex
+
+_SIGNATURE = re.compile(r"(?m)^[ \t]*(?:network|variable)\b[^{};~=<>]{0,200}\{")
+# A property's text is free, so a // or a lone quote in it means nothing.
+_PROPERTY = r'(?:(?<=[{;\n])[ \t]*+property\s(?:"[^"\n]*+"|[^;\n])*+;)'
+_IGNORED = rf"{_PROPERTY}|//.*|/\*[\s\S]*?(?:\*/|\Z)"
+_KEPT = rf"{STRING}|\]\s*+\{{\s*+property"  # A first state such as "property damage".
+_HEAD = re.compile(r"(?ms)^[ \t;]*(network|variable|probability)\b(.*)")
+_TYPE = re.compile(r"(?s)type\s+discrete\s*\[\s*(\d{1,9})\s*\]\s*\{(.*)\}")
+_ENTRY = re.compile(r"(?s)(?:(table|default)\b|\((.*)\))(.*)")
+
+
+def is_bif(head: bytes) -> bool:
+    return bool(_SIGNATURE.search(opening(head)))
+
+
+def parse_bif(text: str) -> DiscreteNetwork:
+    kinds: dict[str, list[Block]] = {"network": [], "variable": [], "probability": []}
+    for head, body in blocks(text, _IGNORED, _KEPT):
+        if not (found := _HEAD.search(head.text)):  # The format allows prose between blocks.
+            raise InputError(
+                f"line {head.line}: '{shown(head.text)}' is not a BIF block; "
+                "write network, variable or probability"
+            )
+        title = Statement(head.line + head.text.count("\n", 0, found.start()), found[2].strip())
+        body = [statement for statement in body if not re.match(r"property\b", statement.text)]
+        kinds[found[1]].append(Block(title, body))
+    declared = Declarations(list(map(_variable, kinds["variable"])))
+    for head, body in kinds["probability"]:
+        with naming(f"line {head.line}"):
+            name, *parents = _members(head.text, declared)
+            check_table_size(name, [len(declared.states[node]) for node in [*parents, name]])
+        declared.add(name, _family(name, parents, Block(head, body), declared), head.line)
+    return declared.network()
+
+
+def _split(text: str, marks: str) -> list[str]:
+    """The parts between marks. Some programs write names with spaces, and no quotes."""
+    parts = re.findall(rf'(?:{STRING}|[^"{marks}])++', text)
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _names(text: str, count: int, kind: str) -> list[str]:
+    names = list(map(unquoted, _split(text, ",")))
+    if len(names) != count and len(names := words(text)) != count:
+        raise InputError(f"'{shown(text)}' should list {count} {kind}; add or remove some")
+    return names
+
+
+def _variable(block: Block) -> tuple[int, str, list[str]]:
+    (line, title), body = block
+    name = unquoted(title)
+    if not title or len(body) != 1 or not (found := _TYPE.fullmatch(body[0].text)):
+        raise InputError(
+            f"line {line}: variable '{shown(name)}' needs one list of states; "
+            "write it as: variable rain { type discrete [ 2 ] { yes, no }; }"
+        )
+    with naming(f"line {body[0].line}: node '{name}'"):
+        return line, name, _names(found[2], int(found[1]), "states")
+
+
+def _members(title: str, declared: Declarations) -> list[str]:
+    """The child and then its parents. Bars and commas between them are optional."""
+    names: list[str] = []
+    for part in _split(title[1:-1], "|,"):
+        whole = unquoted(part)
+        names += words(part) if declared.index.get(whole) is None else [whole]
+    if title[:1] + title[-1:] != "()" or not names:
+        raise InputError(f"'{shown(title)}' names no node; write probability ( child | a, b )")
+    left, *right = _split(title[1:-1], "|")
+    if right and len(_split(left, ",")) > 1:
+        raise InputError(f"'{shown(title)}' has several nodes before the |; give each a table")
+    return declared.find(names)
+
+
+def _family(name: str, parents: Sequence[str], block: Block, declared: Declarations) -> Family:
+    indexes = [NameIndex(declared.states[parent], f"node '{parent}'") for parent in parents]
+    shape, n_states = [len(index.names) for index in indexes], len(declared.states[name])
+    table, lines = np.zeros([*shape, n_states]), np.zeros(shape, np.int32)
+    default = None
+    for line, text in block.body:
+        with naming(f"line {line}: node '{name}'"):
+            if not (entry := _ENTRY.fullmatch(text)):
+                raise InputError(
+                    f"'{shown(text)}' is not an entry; begin with table, default or (states)"
+                )
+            keyword, given, numbers = entry.groups()
+            if keyword == "default":
+                if default:
+                    raise InputError(f"line {default[0]} is a default too; keep one")
+                default = line, probabilities(numbers, [n_states])
+                continue
+            row: tuple[int, ...] = ()
+            if keyword == "table":  # The node's own state changes slowest.
+                values = np.moveaxis(probabilities(numbers, [n_states, *shape]), 0, -1)
+            else:
+                states = zip(indexes, _names(given, len(parents), "parent states"), strict=True)
+                row = tuple(index.find(state, "state") for index, state in states)
+                values = probabilities(numbers, [n_states])
+            if earlier := lines[row].max():
+                raise InputError(f"line {earlier} gives these probabilities too; keep one")
+            table[row], lines[row] = values, line
+    if (absent := lines == 0).any():
+        if not default:
+            first = np.unravel_index(absent.argmax(), shape) if shape else ()
+            named = ", ".join(index.names[i] for index, i in zip(indexes, first, strict=True))
+            raise InputError(
+                f"line {block.head.line}: node '{name}' has no probabilities"
+                + (f" for ({named}); add that row, or a default" if parents else "; add a table")
+            )
+        lines[absent], table[absent] = default
+    return Family(parents, table, lines)

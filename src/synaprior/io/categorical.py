@@ -1,0 +1,86 @@
+"""Choosing between tables and equations for a fit, and getting the columns of states to fit."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import pandas as pd
+
+from synaprior.errors import InputError, SynapriorWarning
+from synaprior.io.columns import Table
+from synaprior.models.gaussian.fitting import is_code
+from synaprior.support.names import listing
+
+Columns = dict[str, pd.Series]
+
+
+def frame_kinds(columns: Mapping[str, pd.Series]) -> tuple[list[str], list[str]]:
+    """The columns that are mostly words, and those that are numbers and not marked as codes."""
+    worded, numbered = [], []
+    for name, column in columns.items():
+        if column.dtype.kind in "iufcmM":
+            numbered.append(name)
+        elif column.dtype.kind == "O":
+            texts = column.dropna().astype(str)
+            numbers = pd.to_numeric(texts[texts.str.lower() != "nan"], errors="coerce")
+            if 2 * numbers.isna().sum() > len(numbers):
+                worded.append(name)
+            elif column.dtype != "category" and (numbers % 1 > 0).any():
+                numbered.append(name)
+    return worded, numbered
+
+
+def file_kinds(table: Table, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """As ``frame_kinds``. Nothing in a file marks numbers as categories."""
+    worded = [name for name in names if not table.is_numeric(name)]
+    return worded, [name for name in names if name not in worded]
+
+
+def frame_columns(
+    used: pd.DataFrame, names: Sequence[str], missing: Sequence[str | float]
+) -> Columns:
+    columns = dict(zip(names, (column for _, column in used.items()), strict=True))
+    if not missing:
+        return columns
+    for name, column in columns.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            levels = column.cat.categories
+            columns[name] = column.cat.remove_categories(
+                levels[is_code(pd.Series(levels), missing)]
+            )
+        else:
+            columns[name] = column.mask(is_code(column, missing))
+    return columns
+
+
+def file_columns(table: Table, names: Sequence[str], known: Mapping[str, Sequence[str]]) -> Columns:
+    columns, doubtful = {}, []
+    for name in names:
+        texts = table.texts(name)
+        # A code of "" says that only blanks are missing.
+        states = table.states(name, known.get(name, set(texts) if "" in table.missing else ()))
+        if name not in known:
+            states = table.spelled_alike(name, states)
+            dropped = {text for text, state in zip(texts, states, strict=True) if state is None}
+            doubtful += [f"'{text}' in {name}" for text in sorted(table.undeclared(dropped))]
+        columns[name] = pd.Series(states, dtype=object)
+    if doubtful:
+        warnings.warn(
+            f"{table.source}: {listing(doubtful)}: read as missing; confirm that with --missing "
+            "(or missing=), or give --missing '' to make every text a state",
+            SynapriorWarning,
+            stacklevel=4,
+        )
+    return columns
+
+
+@contextmanager
+def offering_tables(has_words: bool) -> Iterator[None]:
+    """Columns of words beside columns of numbers may mean that the numbers are codes."""
+    try:
+        yield
+    except InputError as error:
+        if not has_words:
+            raise
+        remedy = "if every column holds states, give --discrete (or discrete=True)"
+        raise InputError(f"{error}; {remedy}") from None

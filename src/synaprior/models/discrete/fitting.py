@@ -1,0 +1,86 @@
+"""Fitting probability tables by counting, as bnlearn does."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from synaprior.errors import InputError
+from synaprior.models.discrete.network import DiscreteNetwork, DiscreteNode, check_table_size
+from synaprior.support.checks import Indices
+from synaprior.support.names import NameIndex, suggestion
+
+
+def fit_tables(
+    parents: Mapping[str, Sequence[str]],
+    columns: Mapping[str, pd.Series],
+    known: Mapping[str, Sequence[str]],
+    *,
+    pseudo_count: float = 0,
+    iss: float = 0,
+) -> DiscreteNetwork:
+    """Each node uses the rows in which it and its parents are all present.
+
+    ``known`` holds any states that are settled beforehand. ``pseudo_count`` is added to each
+    cell, and ``iss`` is shared among the cells of each table.
+    """
+    coded = {name: _coded(name, columns[name], known.get(name)) for name in parents}
+    nodes = {}
+    for name, own in parents.items():
+        states, codes = zip(*(coded[member] for member in [*own, name]), strict=True)
+        shape = tuple(map(len, states))
+        check_table_size(name, shape)
+        cases = np.array(codes)
+        cases = cases[:, (cases >= 0).all(axis=0)]
+        if not cases.size and not pseudo_count + iss:
+            raise InputError(
+                f"node '{name}': no row holds it and all its parents; add rows, or drop parents"
+            )
+        counts = np.bincount(np.ravel_multi_index(tuple(cases), shape), minlength=math.prod(shape))
+        weights = counts.reshape(shape) + pseudo_count + iss / counts.size
+        totals = weights.sum(axis=-1, keepdims=True)
+        # A row that was never seen stays empty, for the network to make uniform and say so.
+        nodes[name] = DiscreteNode(states[-1], weights / np.where(totals, totals, 1), own)
+    return DiscreteNetwork.from_nodes(nodes)
+
+
+def _coded(
+    name: str, column: pd.Series, known: Sequence[str] | None
+) -> tuple[Sequence[str], Indices]:
+    """A column's states, and the position of each cell's state, which is -1 for a blank."""
+    codes, values = pd.factorize(column)
+    labels = list(map(_label, values))
+    if known is not None:
+        states = known
+    elif isinstance(column.dtype, pd.CategoricalDtype):
+        states = list(filter(None, map(_label, column.cat.categories)))
+    else:
+        states = sorted(set(labels) - {""}, key=_rank)
+    if not states:
+        raise InputError(f"column '{name}' has no values; fill it in, or drop the node")
+    index = NameIndex(states, f"node '{name}'")
+    positions = [index.get(label) if label else -1 for label in labels]
+    if None in positions:
+        stray = positions.index(None)
+        raise InputError(
+            f"column '{name}', row {np.argmax(codes == stray) + 1} holds '{labels[stray]}', which "
+            f"is not one of its states; {suggestion(labels[stray], index.names)}"
+        )
+    return states, np.array([*positions, -1])[codes]
+
+
+def _label(value: object) -> str:
+    """pandas turns whole numbers into floats when a column has a blank."""
+    is_whole = isinstance(value, Real) and str(value).endswith(".0")
+    return str(value).removesuffix(".0") if is_whole else str(value).strip()
+
+
+def _rank(label: str) -> tuple[float, str, str]:
+    """Numbers by value, and then words by the alphabet."""
+    try:
+        number = float(label)
+    except ValueError:
+        number = math.inf
+    return math.inf if math.isnan(number) else number, label.casefold(), label
