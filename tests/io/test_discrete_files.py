@@ -215,7 +215,7 @@ def test_a_pgmpy_cpd_may_order_a_parents_states_its_own_way():
     assert sp.read_model(theirs).tables[1].tolist() == [[0.8, 0.2], [0.1, 0.9]]
 
 
-@pytest.mark.parametrize("ending", [".bif", ".net", ".xdsl"])
+@pytest.mark.parametrize("ending", [".bif", ".net"])
 def test_exchange_with_pyagrum(tmp_path, ending):
     gum = pytest.importorskip("pyagrum")
     model = random_network()
@@ -225,6 +225,21 @@ def test_exchange_with_pyagrum(tmp_path, ending):
         assert theirs.cpt(name)[dict(states)] == pytest.approx(value, abs=1e-6)
     gum.saveBN(theirs, str(tmp_path / f"m{ending}"))
     assert cells(sp.read_model(tmp_path / f"m{ending}")) == pytest.approx(cells(model), abs=1e-5)
+
+
+def test_genies_last_parent_changes_fastest(read):
+    start, end = XDSL.index("<noisymax"), XDSL.index("</nodes>")
+    node = """<cpt id="c"><state id="x"/><state id="y"/><parents>a b</parents>
+    <probabilities>0.1 0.9 0.2 0.8 0.3 0.7 0.4 0.6 0.5 0.5 0.6 0.4</probabilities></cpt>"""
+    model = read(XDSL[:start] + node + XDSL[end:])
+    assert model.tables[2][..., 0].tolist() == [[0.1, 0.2], [0.3, 0.4], [0.5, 0.6]]
+
+
+def test_pyagrums_xdsl_is_refused_since_its_rows_are_in_another_order(tmp_path):
+    gum = pytest.importorskip("pyagrum")
+    gum.saveBN(gum.fastBN("a->c<-b"), str(tmp_path / "m.xdsl"))
+    with pytest.raises(sp.InputError, match=r"pyAgrum wrote this file.*\.bif"):
+        sp.read_model(tmp_path / "m.xdsl")
 
 
 def test_samples_follow_the_tables(read):

@@ -33,7 +33,7 @@ def frame_kinds(columns: Mapping[str, pd.Series]) -> tuple[list[str], list[str]]
 def file_kinds(table: Table, names: Sequence[str]) -> tuple[list[str], list[str]]:
     """As ``frame_kinds``. Nothing in a file marks numbers as categories."""
     worded = [name for name in names if not table.is_numeric(name)]
-    return worded, [name for name in names if name not in worded]
+    return worded, [name for name in names if name not in worded and any(table.texts(name))]
 
 
 def frame_columns(

@@ -31,6 +31,7 @@ def parse_xdsl(text: str) -> Model:
         )
     discrete = [element.get("id") for element in elements if element.tag in TABLES]
     if len(discrete) == len(elements):
+        _refuse_agrum_tables(root)
         return discrete_network(elements)
     if discrete:
         raise InputError(
@@ -45,6 +46,16 @@ def parse_xdsl(text: str) -> Model:
                 raise InputError("it appears twice; give each node its own id")
             nodes[name] = _node(name, element)
     return GaussianNetwork.from_nodes(nodes)
+
+
+def _refuse_agrum_tables(root: Any) -> None:
+    """In pyAgrum 3.3's files the first parent changes fastest, and in GeNIe's the last."""
+    is_agrum = any("aGrUM" in genie.get("app", "") for genie in root.findall("extensions/genie"))
+    if is_agrum and any(len((p.text or "").split()) > 1 for p in root.findall("nodes/*/parents")):
+        raise InputError(
+            "pyAgrum wrote this file, and may have put the rows of its tables in another order "
+            "than GeNIe's; save the network from pyAgrum as .bif or .net"
+        )
 
 
 def _node(name: str, element: Any) -> Node:
