@@ -10,8 +10,9 @@ from click.testing import CliRunner
 
 import synaprior as sp
 from synaprior.cli import commands
-from synaprior.dynamics import kernel, reference
+from synaprior.dynamics import reference
 from synaprior.dynamics.dynamics import Job
+from synaprior.inference.question import Conditions
 from synaprior.inference.questions import ask
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -85,12 +86,12 @@ def error_in_prior_sd(model, cases, means):
 
 
 def assert_kernel_matches_reference(circuit, cases, n_steps, tolerance):
-    assert circuit.wiring.kernel_neurons is not None
     states = []
-    for stepper in (kernel, reference):
-        run = ask(circuit, cases).start(np.arange(len(cases)), Job())
+    for stepper in (circuit.rule, reference):
+        run = ask(circuit, Conditions(cases)).start(np.arange(len(cases)), Job())
         run.state.step_limit[:] = 1000
         stepper.advance(run, n_steps, tolerance)
+        assert bool(run.workspace) is (stepper is not reference)
         states.append(run.state)
     for compiled, plain in zip(*states, strict=True):
         np.testing.assert_allclose(compiled, plain, rtol=1e-6, atol=1e-8)

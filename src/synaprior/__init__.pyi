@@ -14,7 +14,9 @@ from .inference.damage import add_weight_noise as add_weight_noise
 from .inference.damage import decay as decay
 from .inference.damage import lesion as lesion
 from .inference.damage import quantise as quantise
-from .inference.probing import covariance as covariance
+from .inference.covariance import covariance as covariance
+from .inference.explanations import joint as joint
+from .inference.explanations import most_probable as most_probable
 from .inference.settling import settle as settle
 from .inference.simulation import simulate as simulate
 from .inference.synapses import paper_weights as paper_weights

@@ -9,6 +9,7 @@ from scipy import sparse
 import synaprior as sp
 from synaprior.dynamics import kernel, spectrum
 from synaprior.dynamics.dynamics import Job
+from synaprior.inference.question import Conditions
 from synaprior.inference.questions import ask
 
 KINDS = [{}, {"dynamics": "paper"}, {"noise": 0.1}, {"dynamics": "spiking"}]
@@ -111,7 +112,7 @@ def test_choosing_step_sizes_can_be_interrupted():
         if len(calls) == 3:
             raise KeyboardInterrupt
 
-    question = ask(sp.compile_circuit(chain(40_000), 2), {"39999": 1})
+    question = ask(sp.compile_circuit(chain(40_000), 2), Conditions({"39999": 1}))
     with pytest.raises(KeyboardInterrupt):
         question.start(np.arange(1), Job(True, watch))
 

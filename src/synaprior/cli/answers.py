@@ -8,7 +8,7 @@ import pandas as pd
 from synaprior.cli.circuit_inputs import Question
 from synaprior.cli.common import emit, emit_json, records
 from synaprior.inference.comparison import beside_exact
-from synaprior.inference.settling import Settled
+from synaprior.inference.settled import Settled
 from synaprior.models.gaussian.network import GaussianNetwork
 
 _ESCAPES = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})

@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from synaprior.compilers import gaussian
+from synaprior.compilers.compiler import Compiler, Plan, Request
+from synaprior.compilers.discrete import DiscreteCompiler
+from synaprior.compilers.gaussian import GaussianCompiler
+from synaprior.models.discrete.network import DiscreteNetwork
+from synaprior.models.kinds import as_model
 from synaprior.dynamics.dynamics import Dynamics
-from synaprior.dynamics.presets import as_dynamics
 from synaprior.errors import InputError
 from synaprior.models.gaussian.network import GaussianNetwork
 from synaprior.models.gaussian.pgmpy_objects import as_network
@@ -24,7 +27,10 @@ from synaprior.support import limits
 from synaprior.support.checks import Floats, Seed, check_count, check_number
 from synaprior.wiring.wiring import Wiring
 
-_PRECISE = 1e-9  # A population that decodes worse than this needs integral feedback.
+_COMPILERS: dict[type, Compiler] = {
+    GaussianNetwork: GaussianCompiler(),
+    DiscreteNetwork: DiscreteCompiler(),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,10 +39,10 @@ class Circuit:
 
     A variable's population codes its distance from ``centres``, at first out to ``ranges``. An
     ``integrating`` circuit runs the tolerant form of its dynamics. ``damage`` is the wiring
-    after any harm.
+    after any harm. A discrete circuit has no centres or ranges, and its ``layout`` is its clusters.
     """
 
-    model: GaussianNetwork
+    model: Any
     dynamics: str | Dynamics
     population: Population
     centres: Floats
@@ -44,23 +50,27 @@ class Circuit:
     seed: int
     integrating: bool = False
     damage: Wiring | None = None
+    layout: Any = None
 
     def __post_init__(self) -> None:
-        n = len(self.model.names)
-        fits = self.centres.shape == self.ranges.shape == (n,)
-        if not fits or self.wiring.shapes != self.design.shapes:
+        if self.wiring.shapes != self.design.shapes:
             raise InputError("the circuit's arrays do not fit its model; compile it again")
+
+    @property
+    def compiler(self) -> Compiler:
+        return _compiler_for(self.model)
 
     @cached_property
     def rule(self) -> Dynamics:
         """The dynamics as they run."""
-        chosen = as_dynamics(self.dynamics)
+        chosen = self.compiler.rule_named(self.dynamics)
         return (self.integrating and chosen.tolerant()) or chosen
 
     @cached_property
     def design(self) -> Wiring:
         """The wiring that the model calls for."""
-        return gaussian.wire(self.model, self.rule, self.population, self.centres, self.ranges)
+        plan = Plan(self.population, self.centres, self.ranges, self.integrating, self.layout)
+        return self.compiler.wire(self.model, self.rule, plan)
 
     @property
     def wiring(self) -> Wiring:
@@ -92,14 +102,18 @@ class Circuit:
         return f"Circuit({size}, dynamics={self.dynamics!r}{', damaged' * bool(self.damage)})"
 
 
+def _compiler_for(model: object) -> Compiler:
+    return next(found for kind, found in _COMPILERS.items() if isinstance(model, kind))
+
+
 def check_circuit(circuit: object) -> None:
     if not isinstance(circuit, Circuit):
         raise InputError(f"circuit is a {type(circuit).__name__}; get one from compile_circuit")
 
 
 def compile_circuit(
-    model: GaussianNetwork,
-    n_neurons: int = 20,
+    model: Any,
+    n_neurons: int | None = None,
     dynamics: str | Dynamics = "fast",
     *,
     noise: float = 0.0,
@@ -108,10 +122,15 @@ def compile_circuit(
     neuron: Neuron | None = None,
     rng: Seed = 0,
 ) -> Circuit:
-    """Build the circuit that computes a model's posterior means, for any evidence.
+    """Build the circuit that computes a model's posterior, for any evidence.
 
-    ``n_neurons`` is the size of each population. ``dynamics="paper"`` is Eq. 13 as it
-    stands. ``"fast"`` adds a prediction error to each variable, and ``"spiking"`` runs that on
+    For a discrete network, ``dynamics`` is "fast", "spiking", or "loopy" for one whose
+    junction tree is too large. ``n_neurons`` cells stand for each joint state of a clique: by
+    default one, or 20 that spike. The other arguments are for linear-Gaussian networks.
+
+    There, ``n_neurons`` is the size of each population, by default 20. ``dynamics="paper"`` is
+    Eq. 13 as it stands.
+    ``"fast"`` adds a prediction error to each variable, and ``"spiking"`` runs that on
     integrate-and-fire neurons. ``dynamics`` and ``neuron`` also take types of your own.
 
     ``noise`` is the sd of the noise on each rate (which spans 0 to 1) that the circuit must
@@ -119,50 +138,13 @@ def compile_circuit(
     "softplus" or a function. ``tuning`` gives the curves over [-1, 1] and so the population's
     size: either ``(gains, biases)``, or a function from values to a row of rates for each.
     """
-    model, rule = as_network(model), as_dynamics(dynamics)
-    check_count("n_neurons", n_neurons, 2, limits.NEURONS_PER_POPULATION)
+    model = as_model(model)
+    compiler = _compiler_for(model)
+    rule = compiler.rule_named(dynamics)
+    if n_neurons is not None:
+        check_count("n_neurons", n_neurons, 1, limits.NEURONS_PER_POPULATION)
     check_number("noise", noise, 0, 1)
-    gaussian.check_runnable(model, rule)
-    if noise > 0 and rule.tolerant() is None:
-        raise InputError(
-            f"dynamics {dynamics!r} has no integral feedback to bear noise with; "
-            "use dynamics 'fast'"
-        )
-    cell_type = _cell_type(rule, activation, tuning, neuron)
-    if tuning is None:
-        _check_size(model, n_neurons)
-        population = designed_population(cell_type, n_neurons, noise)
-    else:
-        population = given_population(cell_type, tuning, noise)
-        _check_size(model, len(population.gains))
-    # Too few of the default neurons stay a precise circuit, which shows what too few do.
-    custom = cell_type != rule.neuron or tuning is not None
-    rough = custom and (bool(population.neuron.state) or population.decoding_error > _PRECISE)
-    integrating = rule.integrating or ((noise > 0 or rough) and rule.tolerant() is not None)
-
     generator = np.random.default_rng(rng)
     seed = int(generator.integers(2**31))
-    centres, ranges = gaussian.coding_ranges(model, generator)
-    return Circuit(model, dynamics, population, centres, ranges, seed, integrating)
-
-
-def _cell_type(
-    rule: Dynamics, activation: Activation, tuning: Any, neuron: Neuron | None
-) -> Activation:
-    if neuron is not None:
-        if activation != "logistic" or callable(tuning):
-            raise InputError("a neuron has its own rate curve; drop activation or tuning")
-        return neuron
-    if activation == "logistic" and tuning is None:
-        return rule.neuron
-    if as_neuron(rule.neuron).spiking:
-        raise InputError("spiking neurons have their own tuning; drop activation and tuning")
-    return activation
-
-
-def _check_size(model: GaussianNetwork, n_neurons: int) -> None:
-    if 2 * n_neurons * len(model.names) > limits.NEURONS_PER_CIRCUIT:
-        raise InputError(
-            f"{len(model.names):,} variables with n_neurons={n_neurons} pass the limit of "
-            f"{limits.NEURONS_PER_CIRCUIT:,} neurons; use fewer neurons"
-        )
+    plan = compiler.plan(model, rule, Request(n_neurons, noise, activation, tuning, neuron), generator)
+    return Circuit(model, dynamics, *plan[:3], seed, plan.integrating, None, plan.layout)

@@ -1,8 +1,14 @@
 """Barber and Clark's compiler: from a linear-Gaussian network to its wiring, with no training."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
+from synaprior.compilers.compiler import Compiler, Plan, Request
+from synaprior.compilers.populations import scalar_population
+from synaprior.dynamics.gradient import GradientDescent
+from synaprior.dynamics.predictive import PredictiveCoding
 from synaprior.dynamics.descent import Descent
 from synaprior.dynamics.dynamics import Dynamics
 from synaprior.errors import InputError
@@ -19,44 +25,49 @@ _SCALE_SAMPLES = 48
 _FEW_ARCS = 40  # Sampling these needs no compiled kernel.
 
 
-def check_runnable(model: GaussianNetwork, dynamics: Dynamics) -> None:
-    if not isinstance(dynamics, Descent):
-        raise InputError(f"{type(dynamics).__name__} cannot run a linear-Gaussian network")
-    if not dynamics.takes_constraints and (model.variances == 0).any():
-        names = listing(model.names[i] for i in np.flatnonzero(model.variances == 0))
-        raise InputError(
-            f"Eq. 12 divides by each variance, which is zero for {names}; use dynamics 'fast'"
-        )
-
-
-def wire(
-    model: GaussianNetwork,
-    dynamics: Dynamics,
-    population: Population,
-    centres: Floats,
-    ranges: Floats,
-) -> Wiring:
-    """A state of each role for each variable.
-
-    ``to_errors`` is ``M = I - K``, with the intercepts as its bias, and gives the prediction
-    errors. ``to_values`` is its transpose, and carries them back.
-    """
-    n, matrix = len(model.names), model.error_matrix
-    each, zeros, none = np.arange(n), np.zeros(n), np.arange(0)
-    roots = np.flatnonzero(np.diff(matrix.indptr) == 1)
-    layers = tuple(
-        Layer(role, each, centres if role == "value" else zeros, ranges)
-        for role in dynamics.coded + dynamics.synaptic
-    )
-    back = sparse.csr_array(matrix.T)
-    connections = {
-        "to_errors": Connection(
-            "value", "error", matrix, -model.intercepts, matrix @ centres, ranges, none
-        ),
-        "to_values": Connection("error", "value", back, zeros, zeros, 1 / ranges, roots),
+class GaussianCompiler(Compiler):
+    kind, runs = "linear-Gaussian", Descent
+    presets = {
+        "fast": PredictiveCoding(),
+        "paper": GradientDescent(),
+        # Slower than the neurons fire, and heavily damped.
+        "spiking": PredictiveCoding(0.04, 2.0, 0.08, integrating=True, neuron="integrate_and_fire"),
     }
-    cells = whole_cells(population, n * len(dynamics.coded))
-    return Wiring(layers, connections, model.order, model.depth, population, *cells)
+
+    def plan(self, model: Any, rule: Any, request: Request, rng: np.random.Generator) -> Plan:
+        if not rule.takes_constraints and (model.variances == 0).any():
+            names = listing(model.names[i] for i in np.flatnonzero(model.variances == 0))
+            raise InputError(
+                f"Eq. 12 divides by each variance, which is zero for {names}; use dynamics 'fast'"
+            )
+        population, integrating = scalar_population(rule, request, 2 * len(model.names))
+        return Plan(population, *coding_ranges(model, rng), integrating)
+
+    def wire(self, model: Any, rule: Dynamics, plan: Plan) -> Wiring:
+        """A state of each role for each variable.
+
+        ``to_errors`` is ``M = I - K``, with the intercepts as its bias, and gives the prediction
+        errors. ``to_values`` is its transpose, and carries them back.
+        """
+        population, centres, ranges = plan.population, plan.centres, plan.ranges
+        if not centres.shape == ranges.shape == (len(model.names),):
+            raise InputError("the circuit's arrays do not fit its model; compile it again")
+        n, matrix = len(model.names), model.error_matrix
+        each, zeros, none = np.arange(n), np.zeros(n), np.arange(0)
+        roots = np.flatnonzero(np.diff(matrix.indptr) == 1)
+        layers = tuple(
+            Layer(role, each, centres if role == "value" else zeros, ranges)
+            for role in rule.coded + rule.synaptic
+        )
+        back = sparse.csr_array(matrix.T)
+        connections = {
+            "to_errors": Connection(
+                "value", "error", matrix, -model.intercepts, matrix @ centres, ranges, none
+            ),
+            "to_values": Connection("error", "value", back, zeros, zeros, 1 / ranges, roots),
+        }
+        cells = whole_cells(population, n * len(rule.coded))
+        return Wiring(layers, connections, model.order, model.depth, population, *cells)
 
 
 def coding_ranges(model: GaussianNetwork, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from synaprior.dynamics import residuals
+from synaprior.dynamics import kernel, reference, residuals
+from synaprior.dynamics.run import Run, State
 from synaprior.dynamics.dynamics import Clamps, Dynamics, Job, Signals
 from synaprior.dynamics.step_parameters import StepParameters, choose_step_parameters
 from synaprior.support.checks import Floats, Mask
@@ -39,13 +40,37 @@ class Descent(Dynamics):
     ) -> StepParameters:
         return choose_step_parameters(self, design, clamps, seed, job)
 
-    def error(self, design: Wiring, parameters: Any, signals: Signals, ranges: Floats) -> Floats:
-        return residuals.error_bound(design, parameters, signals, ranges)
+    def for_kernel(self, wiring: Wiring, design: Wiring, parameters: StepParameters) -> Any:
+        """A NamedTuple with ``drive`` and ``error`` as kernels, or None to run in NumPy."""
+        return None
 
-    def error_of_average(
-        self, design: Wiring, parameters: Any, signals: Signals, ranges: Floats
-    ) -> Floats:
-        return residuals.error_of_average(design, parameters, signals)
+    def advance(self, run: Run, n_steps: int, tolerance: float) -> None:
+        neurons = run.wiring.kernel_neurons if run.job.compiled else None
+        dynamics = neurons and self.for_kernel(run.wiring, run.design, run.parameters)
+        if dynamics is None:
+            return reference.advance(run, n_steps, tolerance)
+        kernel.advance(run, neurons, dynamics, n_steps, tolerance)
+
+    def error(self, run: Run, state: State) -> Floats:
+        parameters, signals = run.parameters_of(state), run.signals_of(state)
+        return residuals.error_bound(run.design, parameters, signals, state.ranges)
+
+    def error_of_average(self, run: Run, state: State) -> Floats:
+        parameters, signals = run.parameters_of(state), run.signals_of(state)
+        return residuals.error_of_average(run.design, parameters, signals)
+
+    def readout(self, wiring: Wiring, states: Floats) -> Floats:
+        return states[:, wiring.spans["value"]]
+
+    def readout_ranges(self, wiring: Wiring, ranges: Floats) -> Floats:
+        return ranges[:, wiring.spans["value"]]
+
+    def diagnosis(self, wiring: Wiring) -> str:
+        return (
+            f"The loop amplifies the neurons' decoding error of "
+            f"{wiring.population.decoding_error:.0e}, and more steps would not help: "
+            "raise the tolerance, or n_neurons if it is below 20"
+        )
 
     def steps_needed(self, design: Wiring, parameters: Any) -> Floats:
         following = (design.depth + _TIME_CONSTANTS) / (self.follow or 1)

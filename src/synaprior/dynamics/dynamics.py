@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from synaprior.neurons.population import Activation
 from synaprior.support.checks import Floats, Indices, Mask
 from synaprior.wiring.wiring import Wiring
+
+if TYPE_CHECKING:
+    from synaprior.dynamics.run import Run, State
 
 States = Mapping[str, Floats]  # For each role, an array [case, state].
 
@@ -39,6 +42,7 @@ class Signals(NamedTuple):
     currents: States
     decoded: States
     probe: Floats
+    clock: Indices  # Each case's steps since its evidence came.
 
 
 class Dynamics(ABC):
@@ -51,24 +55,21 @@ class Dynamics(ABC):
     loop_gain = 1.0  # How hard the loop is driven.
     widening = 4.0  # A range that would saturate grows to this many times its need.
     neuron: Activation = "logistic"  # The default type.
+    exact = True  # Whether it comes to rest on the exact answer.
+    noisy_tolerance = 0.1  # The default, in the units of its error.
+    error_unit = "sd"
     advice = ""  # Added to the message when a case does not settle.
-
-    @abstractmethod
-    def step_parameters(self, design: Wiring, clamps: Clamps, seed: int, job: Job) -> Any:
-        """A NamedTuple of arrays with a row per pattern. Its ``clamped`` is that of ``clamps``."""
 
     @abstractmethod
     def drive(self, wiring: Wiring, parameters: Any, signals: Signals) -> States:
         """The next currents for each role. ``parameters`` has a row per case."""
 
     @abstractmethod
-    def error(self, design: Wiring, parameters: Any, signals: Signals, ranges: Floats) -> Floats:
-        """For each case, a bound on the distance from the answer of the undamaged ``design``."""
+    def error(self, run: "Run", state: "State") -> Floats:
+        """For these of the run's cases, a bound on the distance from the undamaged answer."""
 
     @abstractmethod
-    def error_of_average(
-        self, design: Wiring, parameters: Any, signals: Signals, ranges: Floats
-    ) -> Floats:
+    def error_of_average(self, run: "Run", state: "State") -> Floats:
         """The same for a noisy run's average over time."""
 
     @abstractmethod
@@ -79,6 +80,25 @@ class Dynamics(ABC):
     def needed_states(self, design: Wiring, parameters: Any) -> Mask:
         """[pattern, state]: the states that take part in finding the answer."""
 
+    @abstractmethod
+    def readout(self, wiring: Wiring, states: Floats) -> Floats:
+        """From [case, state] to the answers, as distances from their centres."""
+
+    @abstractmethod
+    def readout_ranges(self, wiring: Wiring, ranges: Floats) -> Floats:
+        """From the populations' ranges to the answers'."""
+
+    @abstractmethod
+    def advance(self, run: "Run", n_steps: int, tolerance: float) -> None:
+        """``reference.advance``, or a kernel that does the same."""
+
+    @abstractmethod
+    def diagnosis(self, wiring: Wiring) -> str:
+        """Why a quiet, undamaged circuit that had all the steps it needed might not settle."""
+
+    def steps_per_check(self, wiring: Wiring) -> int:
+        return 4
+
     def tolerant(self) -> "Dynamics | None":
         """The form of this rule that bears noise and lesions, if it has one."""
         return self if self.integrating else None
@@ -86,10 +106,6 @@ class Dynamics(ABC):
     def recorded(self, parameters: Any, decoded: States) -> States:
         """The decoded states in the units in which they are shown."""
         return decoded
-
-    def for_kernel(self, wiring: Wiring, design: Wiring, parameters: Any) -> Any:
-        """A NamedTuple with ``drive`` and ``error`` as kernels, or None to run in NumPy."""
-        return None
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

@@ -1,11 +1,11 @@
-"""The circuit's step as machine code. ``reference.py`` says the same in NumPy: read that first."""
+"""A Gaussian circuit's step as machine code. ``reference.py`` says the same in NumPy: read that first."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from synaprior.dynamics import reference
-from synaprior.dynamics.run import STEPS_PER_CHECK, Run, State
+from synaprior.dynamics.run import Run, State
 from synaprior.neurons.rate_kernels import TILE, Firing
 from synaprior.support.checks import Floats, Indices, Mask
 from synaprior.support.jit import kernel_method, lean_kernel
@@ -19,6 +19,7 @@ class _Setting(NamedTuple):
     widening: float
     averaging: bool
     random: bool
+    steps_per_check: int
 
 
 class _Scratch(NamedTuple):
@@ -28,16 +29,11 @@ class _Scratch(NamedTuple):
     tiles: Floats
 
 
-def advance(run: Run, n_steps: int, tolerance: float) -> None:
-    """As ``reference.advance``, in a kernel if the job is compiled and both types have one."""
-    wiring = run.wiring
-    neurons = wiring.kernel_neurons if run.job.compiled else None
-    dynamics = neurons and run.dynamics.for_kernel(wiring, run.design, run.parameters)
-    if dynamics is None:
-        with np.errstate(all="ignore"):  # The error estimate reports any overflow.
-            return reference.advance(run, n_steps, tolerance)
+def advance(run: Run, neurons: Any, dynamics: Any, n_steps: int, tolerance: float) -> None:
+    """As ``reference.advance``, with each type's form for kernels."""
+    wiring, between_checks = run.wiring, run.dynamics.steps_per_check(run.wiring)
     setting = _Setting(
-        run.parameters.clamped, run.needed, run.widening, wiring.is_noisy, wiring.rate_noise > 0
+        run.parameters.clamped, run.needed, run.widening, wiring.is_noisy, wiring.rate_noise > 0, between_checks
     )
     if "kernel" not in run.workspace:
         run.workspace["kernel"] = _Scratch(
@@ -107,7 +103,7 @@ def _advance(
             if setting.averaging:
                 for i in range(n_states):
                     state.totals[case, i] += decoded[i]
-            elif state.steps[case] % STEPS_PER_CHECK == 0 or state.steps[case] == last:
+            elif state.steps[case] % setting.steps_per_check == 0 or state.steps[case] == last:
                 state.error[case] = _error(
                     dynamics, pattern, decoded, probe, ranges, scratch.values
                 )

@@ -5,10 +5,11 @@ kernel to it.
 import numpy as np
 
 from synaprior.dynamics.dynamics import rows_of
-from synaprior.dynamics.run import STEPS_PER_CHECK, Run, State
+from synaprior.dynamics.run import Run, State
 from synaprior.support.checks import Floats
 
 
+@np.errstate(all="ignore")  # The error estimate reports any overflow.
 def advance(run: Run, n_steps: int, tolerance: float) -> None:
     """Step each case up to ``n_steps`` times, until its error estimate is within tolerance."""
     state, noisy = run.state, run.wiring.is_noisy
@@ -19,7 +20,7 @@ def advance(run: Run, n_steps: int, tolerance: float) -> None:
         running = rows_of(state, rows)
         parameters = run.parameters_of(running)
         noises = [generators[row] for row in rows] if generators else []
-        between_checks = n_steps if noisy else STEPS_PER_CHECK
+        between_checks = n_steps if noisy else run.dynamics.steps_per_check(run.wiring)
         for _ in range(min(between_checks, (last[rows] - running.steps).min())):
             driven = run.dynamics.drive(run.wiring, parameters, run.signals_of(running))
             for role, currents in run.wiring.by_role(running.currents).items():
@@ -29,14 +30,13 @@ def advance(run: Run, n_steps: int, tolerance: float) -> None:
             _fire(run, running, noises)
             _clamp(running.decoded, running.evidence, parameters.clamped)
             running.steps[:] += 1
+            run.job.watch()
             if noisy:
                 running.totals[:] += running.decoded
         if not noisy:
-            signals = run.signals_of(running)
-            running.error[:] = run.dynamics.error(run.design, parameters, signals, running.ranges)
+            running.error[:] = run.dynamics.error(run, running)
         for whole, part in zip(state, running, strict=True):
             whole[rows] = part
-        run.job.watch()
 
 
 def _clamp(states: Floats, evidence: Floats, clamped: Floats) -> None:

@@ -11,7 +11,6 @@ from synaprior.neurons.tuning import OVERDRIVE
 from synaprior.support.checks import Floats, Indices, Mask
 from synaprior.wiring.wiring import Wiring
 
-STEPS_PER_CHECK = 4
 
 
 class State(NamedTuple):
@@ -19,8 +18,8 @@ class State(NamedTuple):
 
     pattern: Indices
     seed: Indices
-    evidence: Floats  # [case, value]
-    probe: Floats  # [case, value]: a steady test input.
+    evidence: Floats  # [case, value]: what clamped values are held at.
+    probe: Floats  # [case, input]: steady input from outside.
     currents: Floats  # [case, state]: what drives each population.
     decoded: Floats  # [case, state]: what is read back from its activity.
     totals: Floats  # [case, state]: decoded values summed over steps, in a noisy circuit.
@@ -28,6 +27,7 @@ class State(NamedTuple):
     cells: Floats  # [case, the neurons' state variable, neuron, population]
     output: Floats  # [case, neuron, population], summed over steps. Empty if they have no state.
     steps: Indices
+    onset: Indices  # The step at which the present evidence came.
     step_limit: Indices
     error: Floats
     widenings: Indices
@@ -65,24 +65,33 @@ class Run:
     @property
     def lacks_a_population(self) -> Mask:
         """For each case, whether a population that it needs is dead."""
+        if not self.wiring.dead.any():
+            return np.zeros(len(self.state.pattern), bool)
         return (self.needed @ self.wiring.dead)[self.state.pattern]
+
+    def answers(self, states: Floats) -> Floats:
+        """What ``states`` say, uncentred. A dead population says nothing."""
+        answers = self.wiring.answer_layer.centres + self.dynamics.readout(self.wiring, states)
+        if self.lacks_a_population.any():
+            answers[(self.needed & self.wiring.dead)[self.state.pattern, : answers.shape[1]]] = np.nan
+        return answers
 
     def parameters_of(self, state: State) -> Any:
         return rows_of(self.parameters, state.pattern)
 
     def signals_of(self, state: State) -> Signals:
         by_role = self.wiring.by_role
-        return Signals(by_role(state.currents), by_role(state.decoded), state.probe)
+        return Signals(by_role(state.currents), by_role(state.decoded), state.probe, state.steps - state.onset)
 
     def neuron_currents(self, state: State, chosen: Indices | slice = slice(None)) -> Floats:
         """Eq. 3's input, [case, population, neuron]."""
         coded = (state.currents[:, : self.wiring.n_populations] / state.ranges)[:, chosen, None]
         gains, biases = self.wiring.gains[chosen], self.wiring.population.biases
-        return gains * coded.clip(-OVERDRIVE, OVERDRIVE) + biases
+        return gains * coded.clip(-self.wiring.saturation, self.wiring.saturation) + biases
 
 
 def at_rest(
-    wiring: Wiring, seed: int, pattern: Indices, rows: Indices, evidence: Floats, ranges: Floats
+    wiring: Wiring, seed: int, pattern: Indices, rows: Indices, evidence: Floats, ranges: Any
 ) -> State:
     """Cases with their evidence clamped and every other state at its centre.
 
@@ -108,6 +117,7 @@ def at_rest(
         cells=cells,
         output=np.zeros((n_cases, *cells.shape[2:])),
         steps=np.zeros(n_cases, np.int64),
+        onset=np.zeros(n_cases, np.int64),
         step_limit=np.zeros(n_cases, np.int64),
         error=np.full(n_cases, np.inf),
         widenings=np.zeros(n_cases, np.int64),

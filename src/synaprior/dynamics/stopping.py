@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
-from synaprior.dynamics.dynamics import rows_of
-from synaprior.dynamics.kernel import advance
-from synaprior.dynamics.run import STEPS_PER_CHECK, Run
+from synaprior.dynamics.dynamics import Dynamics, rows_of
+from synaprior.dynamics.run import Run
 from synaprior.errors import InputError
 from synaprior.neurons.neuron import STEP_SECONDS
 from synaprior.support import limits
@@ -84,16 +84,12 @@ class ResidualBound(Stopping):
         if run.state.steps[case] >= self.max_steps:
             needed = max(run.steps_needed[case], 2 * self.max_steps)
             return f"It needs about {needed:,.0f} steps, so raise max_steps"
-        return (
-            f"The loop amplifies the neurons' decoding error of "
-            f"{run.wiring.population.decoding_error:.0e}, and more steps would not help: "
-            "raise the tolerance, or n_neurons if it is below 20"
-        )
+        return run.dynamics.diagnosis(run.wiring)
 
     def _run_out(self, run: Run) -> Indices:
         state = run.state
         while running := ((state.error > self.tolerance) & (state.steps < state.step_limit)).sum():
-            advance(run, _slice_length(run, running), self.tolerance)
+            run.dynamics.advance(run, _slice_length(run, running), self.tolerance)
             run.job.watch()
         return state.steps
 
@@ -121,35 +117,36 @@ class TimeAverage(Stopping):
 
     def _run_out(self, run: Run) -> Indices:
         state, ends = run.state, np.linspace(0, self.max_steps, _BLOCKS + 1).astype(int)
-        n, answer = state.evidence.shape[1], np.zeros_like(state.decoded)
+        answer, readout = np.zeros_like(state.decoded), partial(run.dynamics.readout, run.wiring)
         window = np.r_[np.zeros(_BLOCKS_SKIPPED), np.hanning(_BLOCKS - _BLOCKS_SKIPPED)]
         window *= np.diff(ends) / (window @ np.diff(ends))
-        stretches = np.zeros((_BLOCKS // 5, *state.evidence.shape))
+        stretches = np.zeros((_BLOCKS // 5, len(answer), len(run.wiring.answer_layer.pool)))
         for block, length in enumerate(np.diff(ends)):
             average = self.observe(run, length)[0]
             answer += window[block] * average
-            stretches[block // 5] += average[:, :n] / 5
+            stretches[block // 5] += readout(average) / 5
         state.decoded[:] = answer
         ran = rows_of(state, np.flatnonzero(state.steps))
         with np.errstate(all="ignore"):
-            state.error[state.steps > 0] = run.dynamics.error_of_average(
-                run.design, run.parameters_of(ran), run.signals_of(ran), ran.ranges
-            )
+            state.error[state.steps > 0] = run.dynamics.error_of_average(run, ran)
 
         jitter = np.diff(stretches[len(stretches) // 2 :], axis=0).std(axis=0)
-        band = np.maximum(_SETTLED_BAND * state.ranges[:, :n], 5 * jitter)
-        astray = (np.abs(stretches - answer[:, :n]) > band).any(axis=2)
+        ranges = run.dynamics.readout_ranges(run.wiring, state.ranges)
+        band = np.maximum(_SETTLED_BAND * ranges, 5 * jitter)
+        astray = (np.abs(stretches - readout(answer)) > band).any(axis=2)
         return (astray * ends[5::5, None]).max(axis=0, initial=ends[5])
 
 
 def stopping_for(
     wiring: Wiring,
+    dynamics: Dynamics,
     tolerance: float | None = None,
     max_steps: int | None = None,
     duration: float | None = None,
 ) -> Stopping:
     """The rule that suits a wiring, with the user's settings."""
-    default, fewest = (TimeAverage(), _BLOCKS) if wiring.is_noisy else (ResidualBound(), 1)
+    noisy = TimeAverage(dynamics.noisy_tolerance)
+    default, fewest = (noisy, _BLOCKS) if wiring.is_noisy else (ResidualBound(), 1)
     if duration is not None:
         if not wiring.is_noisy or max_steps is not None:
             raise InputError("duration is for spiking and noisy circuits, in place of max_steps")
@@ -164,12 +161,12 @@ def stopping_for(
 
 
 def _slice_length(run: Run, n_cases: int) -> int:
-    checks = UPDATES_PER_SLICE // (run.wiring.alive.size * n_cases * STEPS_PER_CHECK)
-    return max(int(checks), 1) * STEPS_PER_CHECK
+    between = run.dynamics.steps_per_check(run.wiring)
+    return between * max(1, int(UPDATES_PER_SLICE // (run.wiring.alive.size * n_cases * between)))
 
 
 def _advance_in_slices(run: Run, n_steps: int, n_cases: int) -> None:
     length = _slice_length(run, n_cases)
     for done in range(0, n_steps, length):
-        advance(run, min(length, n_steps - done), -1.0)
+        run.dynamics.advance(run, min(length, n_steps - done), -1.0)
         run.job.watch()

@@ -6,6 +6,7 @@ from synaprior.compilers.circuit import Circuit
 from synaprior.dynamics.step_parameters import StepParameters
 from synaprior.errors import InputError
 from synaprior.inference.fixed_weights import refuse_rate_noise
+from synaprior.inference.question import Conditions
 from synaprior.inference.questions import ask_one
 from synaprior.models.gaussian.evidence import Cases
 from synaprior.support import limits
@@ -29,7 +30,7 @@ def parameters_for_any_mask(circuit: Circuit, case: Cases) -> StepParameters:
             "with flat priors, not every mask has an answer; give a case (case= or --given) "
             "whose variables will always be observed"
         )
-    question = ask_one(circuit, case if has_flat else None)
+    question = ask_one("this export", circuit, Conditions(case if has_flat else None))
     everyone = ~question.evidence.clamped
     parameters = question.step_parameters(np.arange(1), question.job(1), everyone, any_mask=True)
     if np.isinf(circuit.rule.steps_needed(circuit.design, parameters)[0]):

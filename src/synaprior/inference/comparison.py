@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synaprior.inference.settling import Settled
+from synaprior.inference.settled import Settled
 from synaprior.models.gaussian.evidence import Evidence, prepare_evidence
 from synaprior.models.gaussian.exact import ExactPosterior, exact_sd
 from synaprior.models.gaussian.network import GaussianNetwork

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from synaprior.compilers.circuit import Circuit, check_circuit
-from synaprior.inference.questions import positions_of
+from synaprior.inference.question import positions_of
 from synaprior.support.checks import Floats, Seed, check_choice, check_count, check_number
 from synaprior.wiring.damage import Change, lesioned, reweighted, with_weaker_priors
 

@@ -22,7 +22,7 @@ def require_settled(
     case, state = int(np.argmax(unsettled)), run.state
     if run.lacks_a_population[case]:
         dead = np.flatnonzero(run.needed[state.pattern[case]] & run.wiring.dead)
-        lost = listing(names[i] for i in np.unique(run.wiring.variable[dead]))
+        lost = listing(names[i] for i in np.unique(run.wiring.pool[dead]))
         raise NotSettledError(
             f"{place(case)}: the circuit is damaged, and has no working neurons in a population "
             f"of {lost}, which this case needs; {_FLAG} to see the rest"
@@ -38,6 +38,6 @@ def require_settled(
         cause = stopping.remedy(run, case)
     raise NotSettledError(
         f"{place(case)}: the circuit did not settle; after {state.steps[case]:,} steps its error "
-        f"estimate is {state.error[case]:.2g} sd, above {stopping.tolerance:g}. "
-        f"{cause}{run.dynamics.advice}"
+        f"estimate is {state.error[case]:.2g} {run.dynamics.error_unit}, "
+        f"above {stopping.tolerance:g}. {cause}{run.dynamics.advice}"
     )

@@ -10,6 +10,7 @@ from synaprior.dynamics.linear import traced
 from synaprior.dynamics.run import Run
 from synaprior.dynamics.stopping import stopping_for
 from synaprior.errors import InputError, NotSettledError
+from synaprior.inference.question import Conditions
 from synaprior.inference.questions import ask_one
 from synaprior.models.gaussian.evidence import Cases
 from synaprior.support.checks import Floats, Indices
@@ -45,15 +46,15 @@ class Loop(NamedTuple):
     n_steps: int
 
 
-def started(circuit: Circuit, case: Cases) -> Run:
-    question = ask_one(circuit, case)
+def started(circuit: Circuit, case: Cases, verb: str = "this export") -> Run:
+    question = ask_one(verb, circuit, Conditions(case))
     refuse_rate_noise(circuit.wiring)
     return question.start(np.arange(1), question.job(1))
 
 
 def calibrated(run: Run) -> Run:
     """Run one case to its end, which leaves ranges that cover its whole time course."""
-    stopping = stopping_for(run.wiring)
+    stopping = stopping_for(run.wiring, run.dynamics)
     stopping.finish(run)
     is_sound = run.wiring is run.design and not run.wiring.is_noisy
     if is_sound and not run.state.error[0] <= stopping.tolerance:

@@ -6,7 +6,7 @@ so it is measured with them clamped at their centres and the biases off.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,21 +19,18 @@ from synaprior.dynamics.stopping import Stopping, stopping_for
 from synaprior.errors import InputError, NotSettledError
 from synaprior.inference.batches import Watch, in_batches, thread_count
 from synaprior.inference.failures import require_settled
-from synaprior.inference.questions import Question, ask_one, positions_of, readied
+from synaprior.inference.question import Running, readied
 from synaprior.models.gaussian.evidence import Cases
 from synaprior.models.gaussian.sensors import EvidenceSd
 from synaprior.models.gaussian.solvability import pinned_variables
 from synaprior.support import limits
 from synaprior.support.checks import Floats, Indices, Mask
 
+if TYPE_CHECKING:
+    from synaprior.inference.gaussian import GaussianQuestion
+
 _WEAK = 0.3  # A shift of fewer sd than this is measured again, with a stronger input.
 _MOST_BOOST, _MOST_TRIES = 1e4, 4
-
-
-class Probing(NamedTuple):
-    question: Question
-    stopping: Stopping
-    on_failure: str
 
 
 class _Responses(NamedTuple):
@@ -44,51 +41,19 @@ class _Responses(NamedTuple):
     sound: Mask
 
 
-def covariance(
-    circuit: Circuit,
-    case: Cases,
-    variables: Sequence[str],
-    *,
-    do: Cases = None,
-    evidence_sd: EvidenceSd = None,
-) -> pd.DataFrame:
-    """The posterior covariance among some variables, for one case."""
-    question, chosen = ask_one(circuit, case, do, evidence_sd), positions_of(circuit, variables)
-    if len(chosen) ** 2 > limits.RESULT_VALUES:
-        raise InputError(
-            f"the covariances of {len(chosen):,} variables pass the limit of "
-            f"{limits.RESULT_VALUES:,} values; name fewer variables"
-        )
-    wiring, uncertain = question.circuit.wiring, _uncertain(question, chosen)[0]
-    probing = Probing(question, stopping_for(wiring), "raise")
-    matrix = np.zeros((len(chosen),) * 2)
-
-    def probe(items: Indices, watch: Watch) -> None:
-        job = question.job(len(chosen), watch)
-        found = _responses(probing, np.zeros_like(items), chosen[items], job)
-        matrix[items] = found.covariances[:, chosen] * uncertain
-        matrix[items, items] = found.variance
-
-    size = probing.stopping.batch_size(wiring)
-    in_batches(np.flatnonzero(uncertain), size, probe, thread_count(None), "probing")
-    names = circuit.model.columns[chosen]
-    return pd.DataFrame((matrix + matrix.T) / 2, names, names)
-
-
-def posterior_sd(probing: Probing, chosen: Indices, n_threads: int) -> tuple[Floats, Mask]:
+def posterior_sd(question: "GaussianQuestion", chosen: Indices, running: Running) -> tuple[Floats, Mask]:
     """The chosen variables' sd in each case, and whether all of that case's probes settled."""
-    question = probing.question
-    uncertain = _uncertain(question, chosen)
+    uncertain = uncertain_among(question, chosen)
     variances, sound = np.zeros(uncertain.shape), np.ones(uncertain.shape, bool)
     wanted = np.argwhere(uncertain)
 
     def probe(items: Indices, watch: Watch) -> None:
         patterns, places = items.T
-        found = _responses(probing, patterns, chosen[places], question.job(len(wanted), watch))
+        found = responses(question, running, patterns, chosen[places], question.job(len(wanted), watch))
         variances[patterns, places], sound[patterns, places] = found.variance, found.sound
 
-    size = probing.stopping.batch_size(question.circuit.wiring)
-    in_batches(wanted, size, probe, n_threads, "probing")
+    size = running.stopping.batch_size(question.circuit.wiring)
+    in_batches(wanted, size, probe, running.n_threads, "probing")
     sd, of_case = (
         np.sqrt(np.where(variances >= 0, variances, np.nan)),
         question.evidence.pattern_of_case,
@@ -96,7 +61,7 @@ def posterior_sd(probing: Probing, chosen: Indices, n_threads: int) -> tuple[Flo
     return sd[of_case], np.all(sound, axis=1)[of_case]
 
 
-def _uncertain(question: Question, chosen: Indices) -> Mask:
+def uncertain_among(question: "GaussianQuestion", chosen: Indices) -> Mask:
     """[pattern, chosen]: those that neither evidence nor exact equations fix."""
     evidence = question.evidence
     fixed = np.array(evidence.clamped)
@@ -105,15 +70,15 @@ def _uncertain(question: Question, chosen: Indices) -> Mask:
     return ~fixed[:, chosen]
 
 
-def _responses(probing: Probing, patterns: Indices, variables: Indices, job: Job) -> _Responses:
-    question, stopping, n = probing.question, probing.stopping, len(probing.question.circuit.ranges)
+def responses(question: "GaussianQuestion", running: Running, patterns: Indices, variables: Indices, job: Job) -> _Responses:
+    stopping, n = running.stopping, len(question.circuit.ranges)
     names = question.evidence.model.names
     found = _Responses(np.zeros((len(variables), n)), np.zeros(len(variables)), variables < 0)
     pending, boost = np.arange(len(variables)), np.ones(len(variables))
     for attempt in range(_MOST_TRIES):
         run = _probed_run(question, patterns[pending], variables[pending], boost[pending], job)
         stopping.finish(run)
-        if probing.on_failure == "raise":
+        if running.on_failure == "raise":
             places = [f"the sd of '{names[i]}'" for i in variables[pending]]
             require_settled(run, stopping, names, places.__getitem__)
         state, own = run.state, (np.arange(len(pending)), variables[pending])
@@ -130,7 +95,7 @@ def _responses(probing: Probing, patterns: Indices, variables: Indices, job: Job
         boost[pending] /= np.sqrt(energy).clip(1 / _MOST_BOOST, 1)
         if not len(pending := pending[settled & ~found.sound[pending]]):
             return found
-    if probing.on_failure == "raise":
+    if running.on_failure == "raise":
         raise NotSettledError(
             f"the sd of '{names[variables[pending[0]]]}' is too small beside its neighbours' for "
             "the circuit to measure; look for variances that are nearly zero (make them 0)"
@@ -139,7 +104,7 @@ def _responses(probing: Probing, patterns: Indices, variables: Indices, job: Job
 
 
 def _probed_run(
-    question: Question, patterns: Indices, variables: Indices, boost: Floats, job: Job
+    question: "GaussianQuestion", patterns: Indices, variables: Indices, boost: Floats, job: Job
 ) -> Run:
     """A case for each probe, whose input would move its variable by ``boost`` sd if the
     neighbours held still. The ranges start on that scale, which keeps the digits.

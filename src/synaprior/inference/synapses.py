@@ -15,6 +15,7 @@ from synaprior.inference.fixed_weights import (
     linear_step,
     started,
 )
+from synaprior.inference.question import Conditions
 from synaprior.inference.questions import ask_one
 from synaprior.models.gaussian.evidence import Cases
 from synaprior.support import limits
@@ -49,7 +50,7 @@ def synapses(circuit: Circuit, case: Cases = None) -> Synapses:
     never saturate. The neurons still start from the prior, and find the answer themselves.
     An equation with little or no variance gets one more population, for its multiplier.
     """
-    question, n = ask_one(circuit, case), len(circuit.ranges)
+    question, n = ask_one("synapses", circuit, Conditions(case)), len(circuit.ranges)
     wiring, population = circuit.wiring, circuit.population
     if circuit.integrating or wiring.neuron.state:
         raise InputError(
@@ -65,7 +66,7 @@ def synapses(circuit: Circuit, case: Cases = None) -> Synapses:
     loop = fixed_loop(step, calibrated(run))
 
     extra = step.states[wiring.n_populations :]
-    reach = run.state.ranges[0].reshape(-1, n).max(axis=0)[wiring.variable[extra]]
+    reach = run.state.ranges[0].reshape(-1, n).max(axis=0)[wiring.pool[extra]]
     ranges = _ROOM * np.maximum(reach, np.abs(run.state.decoded[0, extra]))
     gains, readers, _ = whole_cells(population, len(extra))
     encode, decode = loop.encode, loop.decode
@@ -81,7 +82,7 @@ def synapses(circuit: Circuit, case: Cases = None) -> Synapses:
         initial_rates=population.activate(initial_currents).ravel(),
         readout=sparse.csr_array(decode)[:n],
         offset=loop.offset,
-        variable=np.repeat(wiring.variable[step.states], size),
+        variable=np.repeat(wiring.pool[step.states], size),
         n_steps=loop.n_steps,
     )
 

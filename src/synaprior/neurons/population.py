@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from synaprior.errors import InputError
-from synaprior.neurons import rates, tuning
+from synaprior.neurons import exponential, rates, tuning
 from synaprior.neurons.neuron import Neuron
 from synaprior.neurons.spiking import IntegrateAndFire
 from synaprior.neurons.tuning import FIT_POINTS, RateCurve, Tuning
@@ -21,6 +21,8 @@ NEURONS: dict[str, Neuron] = {
     "relu": rates.Rectified(),
     "softplus": rates.Softplus(),
     "integrate_and_fire": IntegrateAndFire(),
+    "exponential": exponential.Exponential(),
+    "exponential_integrate_and_fire": exponential.ExponentialIntegrateAndFire(),
 }
 
 

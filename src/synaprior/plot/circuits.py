@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from synaprior.compilers.circuit import Circuit
 from synaprior.errors import InputError
-from synaprior.inference.simulation import TimeCourse
+from synaprior.inference.recording import TimeCourse
 from synaprior.plot.canvas import MOST_LABELS, axes, legend, literal
 
 

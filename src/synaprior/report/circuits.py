@@ -10,7 +10,7 @@ from synaprior import plot
 from synaprior.compilers.circuit import Circuit
 from synaprior.dynamics.stopping import stopping_for
 from synaprior.inference.comparison import case_tables
-from synaprior.inference.settling import Settled
+from synaprior.inference.settled import Settled
 from synaprior.inference.simulation import simulate
 from synaprior.models.gaussian.evidence import Evidence, prepare_evidence
 from synaprior.models.gaussian.exact import ExactPosterior
@@ -94,7 +94,7 @@ def _dynamics(
     chosen = list((moved[inferred] if inferred.any() else moved).nlargest(MOST_LABELS).index)
     if not steps:
         return Section("The dynamics", "With case 1 the network is too stiff to simulate.")
-    every = -(-steps // stopping_for(circuit.wiring).records_shown)
+    every = -(-steps // stopping_for(circuit.wiring, circuit.rule).records_shown)
     course = simulate(circuit, case, steps=steps, every=every, record=chosen, **conditions)
     figures = [plot.time_course(course)]
     for line, name in zip(list(figures[0].lines), chosen, strict=True):

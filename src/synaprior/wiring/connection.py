@@ -35,7 +35,7 @@ class Connection:
 
     A population codes its distance from a centre, so a second bias, ``resting``, stands for the
     source's centres. ``scale`` is the size of each source's signal, by which a weight is judged.
-    ``prior_rows`` are the targets whose synapse from their own source carries a prior.
+    ``priors`` are the sources whose synapses carry a root's prior.
     """
 
     source: str
@@ -44,7 +44,7 @@ class Connection:
     bias: Floats
     resting: Floats
     scale: Floats
-    prior_rows: Indices
+    priors: Indices
 
     @cached_property
     def offset(self) -> Floats:
@@ -56,9 +56,14 @@ class Connection:
 
     @cached_property
     def rows(self) -> Rows:
-        starts, columns = self.weights.indptr, self.weights.indices
-        indices = frozen(starts, np.uint32), frozen(columns, np.uint32)
-        return Rows(*indices, frozen(self.weights.data))
+        starts, columns = (
+            indices.astype(np.int32, copy=False).view(np.uint32)
+            for indices in (self.weights.indptr, self.weights.indices)
+        )
+        rows = Rows(starts, columns, self.weights.data.view())
+        for part in rows:
+            part.flags.writeable = False
+        return rows
 
     @cached_property
     def arcs(self) -> Arcs:

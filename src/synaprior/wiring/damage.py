@@ -13,7 +13,7 @@ from scipy import sparse
 from synaprior.support.checks import Floats, Indices
 from synaprior.wiring.wiring import Wiring
 
-# From weights, and the largest weight into the population of each, to new weights.
+# From weights, and the largest weight into the pool of each, to new weights.
 Change = Callable[[Floats, Floats], Floats]
 
 
@@ -22,7 +22,8 @@ def lesioned(
 ) -> Wiring:
     exposed = np.array(wiring.alive)
     if variables is not None:
-        exposed[~np.isin(wiring.variable[: len(exposed)], variables)] = False
+        about = [np.isin(layer.pool, layer.pools_about(variables)) for layer in wiring.layers]
+        exposed[~np.concatenate(about)[: len(exposed)]] = False
     places = rng.permutation(np.flatnonzero(exposed))
     alive = np.array(wiring.alive, order="C")
     alive.flat[places[: round(fraction * len(places))]] = False
@@ -32,11 +33,10 @@ def lesioned(
 def with_weaker_priors(wiring: Wiring, retention: float) -> Wiring:
     weakened = {}
     for name, link in wiring.connections.items():
-        entries = link.weights.tocoo(copy=True)
-        entries.data[(entries.row == entries.col) & np.isin(entries.row, link.prior_rows)] *= (
-            retention
-        )
-        weakened[name] = replace(link, weights=sparse.csr_array(entries))
+        if len(link.priors):
+            weights = link.weights.copy()
+            weights.data[np.isin(weights.indices, link.priors)] *= retention
+            weakened[name] = replace(link, weights=weights)
     return wiring.reconnected(**weakened)
 
 
@@ -55,6 +55,9 @@ def reweighted(wiring: Wiring, change: Change, *, at_random: bool = False) -> Wi
         entries, largest[name] = link.weights.tocoo(), np.zeros(len(link.bias))
         scaled = entries.data * link.scale[entries.col]
         np.maximum.at(largest[name], entries.row, np.abs(scaled))
+        for layer in wiring.layers:
+            if layer.role == link.target:
+                largest[name] = layer.pooled(largest[name][None], np.maximum)[0, layer.pool]
         entries.data = change(scaled, largest[name][entries.row]) / link.scale[entries.col]
         links[name] = replace(link, weights=sparse.csr_array(entries))
     for name, link in links.items():
@@ -67,7 +70,7 @@ def reweighted(wiring: Wiring, change: Change, *, at_random: bool = False) -> Wi
 def grafted(old: Wiring, fresh: Wiring) -> Wiring:
     """``fresh``, which has more variables, with the damage that ``old`` has to the first ones."""
     n = len(old.order)
-    is_old = fresh.variable[: fresh.n_populations] < n
+    is_old = fresh.pool[: fresh.n_populations] < n
     gains, decoders, alive = (
         np.array(cells) for cells in (fresh.gains, fresh.decoders, fresh.alive)
     )

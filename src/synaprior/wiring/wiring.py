@@ -11,7 +11,7 @@ from scipy import sparse
 
 from synaprior.neurons.neuron import Neuron
 from synaprior.neurons.population import Population
-from synaprior.neurons.tuning import Tuning
+from synaprior.neurons.tuning import OVERDRIVE, Tuning
 from synaprior.support.checks import Floats, Indices, Mask, frozen
 from synaprior.wiring.connection import Connection
 
@@ -20,20 +20,40 @@ from synaprior.wiring.connection import Connection
 class Layer:
     """Numbers with one role in the circuit, called states. Each array has an entry per state.
 
-    A state is held as its distance from ``centres``, at first out to ``ranges``.
+    A state is held as its distance from ``centres``, at first out to ``ranges``. States come in
+    runs, called pools. Pool k is about variable k, or else about the variables in ``members[k]``.
     """
 
     role: str
-    variable: Indices  # The variable that each state belongs to.
+    pool: Indices
     centres: Floats
     ranges: Floats
+    members: tuple[tuple[int, ...], ...] | None = None
+
+    @cached_property
+    def starts(self) -> Indices:
+        """Each pool's first state, and then the number of states."""
+        return np.searchsorted(self.pool, np.arange(self.pool.max(initial=-1) + 2))
+
+    def pooled(self, values: Floats, combine: np.ufunc = np.add) -> Floats:
+        """From [case, state] to [case, pool]."""
+        return combine.reduceat(values, self.starts[:-1], axis=1)
+
+    def pools_about(self, variables: Indices) -> Indices:
+        if self.members is None:
+            return variables
+        chosen = set(variables.tolist())
+        return np.flatnonzero([not chosen.isdisjoint(group) for group in self.members])
+
+    def variables_of(self, pool: int) -> tuple[int, ...]:
+        return (pool,) if self.members is None else self.members[pool]
 
 
 @dataclass(frozen=True, eq=False)
 class Wiring:
     """Every neuron and synapse of a circuit.
 
-    The layers' states are numbered in turn, and the first layer holds the answer. Each of the
+    The layers' states are numbered in turn. Each of the
     first ``n_populations`` states is coded by a population; the rest are slow synaptic currents.
     ``gains``, ``decoders`` and ``alive`` are [population, neuron], and only damage makes them
     differ from ``population``.
@@ -41,17 +61,25 @@ class Wiring:
 
     layers: tuple[Layer, ...]
     connections: Mapping[str, Connection]
-    order: Indices  # The first layer's states, each after those that predict it.
-    depth: int  # The longest chain of such predictions.
+    # What must come before what. In a Gaussian circuit, the variables with parents first, and the
+    # longest chain. In a discrete one, each message's turn, and the number of turns.
+    order: Indices
+    depth: int
     population: Population
     gains: Floats
     decoders: Floats
     alive: Mask
     rate_noise: float = 0.0
+    saturation: float = OVERDRIVE  # The most input that a population takes, in ranges.
+    outputs: Layer | None = None  # The answers, if they are not the first layer's states.
 
     @property
     def neuron(self) -> Neuron:
         return self.population.neuron
+
+    @property
+    def answer_layer(self) -> Layer:
+        return self.outputs or self.layers[0]
 
     @property
     def n_populations(self) -> int:
@@ -59,7 +87,7 @@ class Wiring:
 
     @property
     def n_states(self) -> int:
-        return len(self.variable)
+        return sum(len(layer.pool) for layer in self.layers)
 
     @property
     def is_noisy(self) -> bool:
@@ -83,12 +111,12 @@ class Wiring:
     @cached_property
     def spans(self) -> dict[str, slice]:
         """Where each role's states lie among all the states."""
-        ends = pairwise(accumulate((len(layer.variable) for layer in self.layers), initial=0))
+        ends = pairwise(accumulate((len(layer.pool) for layer in self.layers), initial=0))
         return {layer.role: slice(*span) for layer, span in zip(self.layers, ends, strict=True)}
 
     @cached_property
-    def variable(self) -> Indices:
-        return np.concatenate([layer.variable for layer in self.layers])
+    def pool(self) -> Indices:
+        return np.concatenate([layer.pool for layer in self.layers])
 
     @cached_property
     def ranges(self) -> Floats:
@@ -101,6 +129,21 @@ class Wiring:
         if self._all_alike:
             return np.full(self.n_populations, not (self.gains[0] * self.decoders[0]).any())
         return np.count_nonzero(self.gains * self.decoders, axis=1) == 0
+
+    @cached_property
+    def strengths(self) -> Floats:
+        """Each population's decoded output at no input."""
+        decoders = self.decoders[:1] if self._all_alike else self.decoders
+        return np.broadcast_to(decoders @ self.population.rates(0.0), self.n_populations)
+
+    @cached_property
+    def has_designed_gains(self) -> bool:
+        return self._all_alike or bool((self.gains == self.population.gains).all())
+
+    @cached_property
+    def prepared(self) -> dict[str, Any]:
+        """Where a kernel keeps its own form of this wiring."""
+        return {}
 
     @cached_property
     def kernel_neurons(self) -> Any:

@@ -13,6 +13,7 @@ def _from_version_1(node: Node) -> Node:
     fields = node["fields"]
     if node["class"] != "Circuit":
         return node
+    fields["layout"] = None
     if fields["dynamics"] == "spiking":
         fields["population"]["fields"]["activation"] = "integrate_and_fire"
     if fields["damage"] is not None:

@@ -97,8 +97,9 @@ _SCHEMA = [
     CircuitCodec(
         "Circuit",
         "compilers.circuit",
-        "model dynamics population centres ranges seed integrating damage",
+        "model dynamics population centres ranges seed integrating damage layout",
     ),
+    Codec("ClusterGraph", "compilers.clusters", "clusters edges separators homes"),
     Codec(
         "CascadeNetwork",
         "sdcc.network",

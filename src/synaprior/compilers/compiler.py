@@ -1,0 +1,55 @@
+"""What a compiler for one kind of model must say."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from synaprior.dynamics.dynamics import Dynamics
+from synaprior.errors import InputError
+from synaprior.neurons.neuron import Neuron
+from synaprior.neurons.population import Activation, Population
+from synaprior.support.checks import Floats, check_choice
+from synaprior.wiring.wiring import Wiring
+
+
+class Request(NamedTuple):
+    """The arguments of ``compile_circuit`` that choose the neurons."""
+
+    n_neurons: int | None
+    noise: float
+    activation: Activation
+    tuning: Any
+    neuron: Neuron | None
+
+
+class Plan(NamedTuple):
+    """What a compiler chooses. The wiring follows from this and the model."""
+
+    population: Population
+    centres: Floats
+    ranges: Floats
+    integrating: bool
+    layout: Any = None
+
+
+class Compiler(ABC):
+    kind: str
+    presets: Mapping[str, Dynamics]
+    runs: type[Dynamics]  # The base of the dynamics that can run its wiring.
+
+    @abstractmethod
+    def plan(self, model: Any, rule: Dynamics, request: Request, rng: np.random.Generator) -> Plan:
+        """Check the request and the limits before any long work."""
+
+    @abstractmethod
+    def wire(self, model: Any, rule: Dynamics, plan: Plan) -> Wiring: ...
+
+    def rule_named(self, dynamics: str | Dynamics) -> Dynamics:
+        if isinstance(dynamics, self.runs):
+            return dynamics
+        if isinstance(dynamics, type):
+            raise InputError(f"dynamics is a class; give an instance, {dynamics.__name__}()")
+        check_choice(f"for a {self.kind} network, dynamics", dynamics, self.presets)
+        return self.presets[str(dynamics)]

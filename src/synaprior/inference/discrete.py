@@ -1,0 +1,141 @@
+"""A question for a discrete circuit. One wiring serves all evidence, which is only an input."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from synaprior.compilers.circuit import Circuit
+from synaprior.dynamics.dynamics import Job
+from synaprior.dynamics.propagation import VETO, Expected, Propagation
+from synaprior.dynamics.run import Run, at_rest
+from synaprior.dynamics.stopping import ResidualBound, Stopping
+from synaprior.dynamics.waves import Waves
+from synaprior.errors import InputError
+from synaprior.inference.question import Conditions, Question, Running
+from synaprior.models.discrete.evidence import prepare_evidence
+from synaprior.neurons.population import designed_population
+from synaprior.support.checks import Floats, Indices, Mask
+from synaprior.support.names import listing
+from synaprior.wiring.wiring import Wiring, whole_cells
+
+_FEW_UPDATES, _FEW_TURNS = 3_000_000, 60
+_STATES_PER_BATCH = 150_000
+
+
+class DiscreteQuestion(Question):
+    answer_name = "probabilities"
+
+    def __init__(self, circuit: Circuit, conditions: Conditions) -> None:
+        if conditions.evidence_sd is not None:
+            raise InputError("evidence_sd is for continuous variables; use likelihood")
+        cases, do, _, likelihood = conditions
+        self.evidence = evidence = prepare_evidence(circuit.model, cases, do, likelihood)
+        self.circuit, self.index, self.columns = circuit, evidence.index, circuit.model.state_columns
+        self.rule: Any = circuit.rule
+
+    def is_small(self, n_runs: int) -> bool:
+        wiring = self.circuit.wiring
+        n_steps = self.rule.steps_needed(wiring, Expected(np.zeros((1, 0)), np.zeros((1, 0))))[0]
+        return n_steps <= 2 * _FEW_TURNS and n_runs * n_steps * wiring.alive.size <= _FEW_UPDATES
+
+    def batches(self, stopping: Stopping) -> tuple[Indices, int]:
+        order, size = super().batches(stopping)
+        wiring = self.circuit.wiring
+        return order, size if wiring.is_noisy else 1 + _STATES_PER_BATCH // wiring.n_states
+
+    def start(self, rows: Indices, job: Job) -> Run:
+        return self.run_on(self.evidence.likelihoods[rows], rows, job, self.refuse_impossible)
+
+    def run_on(self, likelihoods: Floats, rows: Indices, job: Job, check: Any = None) -> Run:
+        """With these likelihoods in place of the rows' own. A circuit that is damaged or noisy is
+        told what the ideal one finds, by which its error is judged.
+        """
+        circuit, inputs = self.circuit, self._inputs(likelihoods, rows)
+        expected = np.zeros((len(rows), 0))
+        if circuit.damage or circuit.is_noisy:
+            ideal = self._finished(self._ideal_wiring, inputs, job)
+            if check:
+                check(rows[ideal.state.error > ResidualBound().tolerance], job)
+            expected = ideal.answers(ideal.state.decoded)
+        state = at_rest(circuit.wiring, circuit.seed, np.arange(len(rows)), rows, inputs[:, :0], 1.0)
+        parameters = Expected(np.zeros((len(rows), 0), bool), expected)
+        state = state._replace(probe=inputs)
+        return Run(circuit.wiring, circuit.design, self.rule, parameters, state, job)
+
+    def read(self, run: Run, rows: Indices, settled: Mask) -> Floats:
+        if not run.parameters.marginals.size:
+            self.refuse_impossible(rows[~settled], run.job)
+        decoded = run.state.decoded
+        answers = run.answers(decoded)
+        answered = ~np.isnan(answers).any(axis=1)
+        log_evidence = np.where(answered, self.rule.log_evidence(run.wiring, decoded), np.nan)
+        return np.column_stack([answers, log_evidence])
+
+    def results(self, read: Floats, sd: Any, running: Running) -> tuple[dict[str, Any], Mask]:
+        if sd is not False:
+            raise InputError("a discrete variable has no sd; read its probabilities")
+        fields = {
+            "probabilities": pd.DataFrame(read[:, :-1], self.index, self.columns),
+            "weigh_evidence": pd.Series(read[:, -1], self.index).copy,
+        }
+        return fields, np.ones(len(read), bool)
+
+    def possible(self, likelihoods: Floats, rows: Indices, job: Job) -> Mask:
+        """Whether any joint state escapes every veto. With all other weights at zero, a clique
+        and a separator end up with no state in common only if none does.
+        """
+        tables = self._ideal_wiring.connections["tables"]
+        bare = self._ideal_wiring.reconnected(tables=replace(tables, weights=0 * tables.weights))
+        run = self._finished(bare, self._inputs(1.0 * (likelihoods > 0), rows), job, maximise=True)
+        return run.state.error < 0.999
+
+    def refuse_impossible(self, rows: Indices, job: Job) -> None:
+        likelihoods = self.evidence.likelihoods
+        if not len(rows) or (possible := self.possible(likelihoods[rows], rows, job)).all():
+            return
+        row, model = rows[np.argmin(possible)], self.circuit.model
+        variable = self.circuit.wiring.answer_layer.pool
+        order = np.argsort(~self.evidence.intervened[row], kind="stable")
+        told = order[np.isin(order, variable[likelihoods[row] == 0])]
+        # Halve the list until one more observation is what makes it impossible.
+        fine, impossible = 0, len(told)
+        while impossible - fine > 1:
+            middle = (fine + impossible) // 2
+            some = np.where(np.isin(variable, told[:middle]), likelihoods[row], 1)
+            if self.possible(some[None], row[None], job)[0]:
+                fine = middle
+            else:
+                impossible = middle
+        culprit = told[fine]
+        states = np.array(model.states[culprit])[likelihoods[row, variable == culprit] > 0]
+        others = listing(model.names[i] for i in told[:fine])
+        raise InputError(
+            f"row {row + 1}: the evidence has probability zero; '{model.names[culprit]}' cannot be "
+            + " or ".join(f"'{state}'" for state in states)
+            + (f" given {others}" if others else " in this model")
+            + ". Correct the evidence, or leave it blank"
+        )
+
+    def _inputs(self, likelihoods: Floats, rows: Indices) -> Floats:
+        logs = np.log(likelihoods, out=np.full(likelihoods.shape, VETO), where=likelihoods > 0)
+        return np.hstack([logs, ~self.evidence.intervened[rows]])
+
+    @cached_property
+    def _ideal_wiring(self) -> Wiring:
+        """The undamaged wiring, with one rate cell for each state."""
+        design, population = self.circuit.design, designed_population("exponential", 1, 0)
+        gains, decoders, alive = whole_cells(population, design.n_populations)
+        return replace(design, population=population, gains=gains, decoders=decoders, alive=alive)
+
+    def _finished(self, wiring: Wiring, inputs: Floats, job: Job, maximise: bool = False) -> Run:
+        each, nothing = np.arange(len(inputs)), inputs[:, :0]
+        rule = self.rule.in_rates()
+        rule = replace(rule, maximise=True) if maximise else rule
+        state = at_rest(wiring, 0, each, each, nothing, 1.0)._replace(probe=inputs)
+        job = job._replace(compiled=not self.is_small(len(inputs)))
+        run = Run(wiring, wiring, rule, Expected(nothing > 0, nothing), state, job)
+        ResidualBound().finish(run)
+        return run

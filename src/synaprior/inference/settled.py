@@ -1,0 +1,65 @@
+"""What ``settle`` returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Settled:
+    """A circuit's answers, a row per case: ``mean`` for continuous variables, and
+    ``probabilities`` for discrete ones, whose columns are (variable, state).
+
+    ``error`` bounds the worst distance of any variable from the exact answer, beyond rounding. It
+    is in posterior sd, which is never more than the prior sd, or in total variation. ``status`` is
+    ``"settled"`` when that is within the tolerance, and ``"unsettled"`` otherwise. A loopy circuit
+    at rest is ``"approximate"``, and its error is unknown. A variable whose neurons are dead has
+    NaN as its answer. ``widenings`` counts the times that a range grew to avoid saturation.
+
+    A spiking circuit also gives ``spike_count``, ``mean_rate`` in Hz, and ``settling_time``:
+    the seconds until every variable stayed at the answer, to within its own jitter or 2.5% of
+    its range, rounded up to a fortieth of the duration.
+    """
+
+    mean: Any = None
+    probabilities: Any = None
+    status: pd.Series
+    steps: pd.Series
+    error: pd.Series
+    widenings: pd.Series | None = None
+    sd: pd.DataFrame | None = None
+    spike_count: pd.Series | None = None
+    mean_rate: pd.Series | None = None
+    settling_time: pd.Series | None = None
+    error_unit: str = "sd"
+    weigh_evidence: Callable[[], pd.Series] = field(repr=False)
+
+    @cached_property
+    def log_evidence(self) -> pd.Series:
+        """The log probability, or log density, of each case's observations.
+
+        A Gaussian circuit finds it when it is first read, by two more runs for each observation.
+        """
+        return self.weigh_evidence()
+
+    @property
+    def statistics(self) -> pd.DataFrame:
+        """Everything about the run that is one value per case."""
+        return pd.DataFrame(self._series())
+
+    def summary(self, row: int = 0) -> str:
+        """One case's status in words."""
+        case = {name: values.iloc[row] for name, values in self._series().items()}
+        text = "{status} after {steps:,} steps"
+        if not pd.isna(case["error"]) or self.mean is not None:
+            text += ", error estimate {error:.1e} " + self.error_unit
+        if self.spike_count is not None:
+            text += ", {spike_count:,} spikes at {mean_rate:.0f} Hz, steady by {settling_time:g} s"
+        return text.format(**case)
+
+    def _series(self) -> dict[str, pd.Series]:
+        parts = {part.name: getattr(self, part.name) for part in fields(self)}
+        return {name: values for name, values in parts.items() if isinstance(values, pd.Series)}
