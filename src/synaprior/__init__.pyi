@@ -9,12 +9,12 @@ from .errors import SynapriorError as SynapriorError
 from .errors import SynapriorWarning as SynapriorWarning
 from .exporters.formats import export as export
 from .exporters.nengo_network import to_nengo as to_nengo
+from .inference.covariance import covariance as covariance
 from .inference.damage import add_rate_noise as add_rate_noise
 from .inference.damage import add_weight_noise as add_weight_noise
 from .inference.damage import decay as decay
 from .inference.damage import lesion as lesion
 from .inference.damage import quantise as quantise
-from .inference.covariance import covariance as covariance
 from .inference.explanations import joint as joint
 from .inference.explanations import most_probable as most_probable
 from .inference.settling import settle as settle

@@ -9,19 +9,15 @@ import numpy as np
 from synaprior.compilers.compiler import Compiler, Plan, Request
 from synaprior.compilers.discrete import DiscreteCompiler
 from synaprior.compilers.gaussian import GaussianCompiler
-from synaprior.models.discrete.network import DiscreteNetwork
-from synaprior.models.kinds import as_model
 from synaprior.dynamics.dynamics import Dynamics
 from synaprior.errors import InputError
+from synaprior.models.discrete.network import DiscreteNetwork
 from synaprior.models.gaussian.network import GaussianNetwork
-from synaprior.models.gaussian.pgmpy_objects import as_network
+from synaprior.models.kinds import as_model
 from synaprior.neurons.neuron import Neuron
 from synaprior.neurons.population import (
     Activation,
     Population,
-    as_neuron,
-    designed_population,
-    given_population,
 )
 from synaprior.support import limits
 from synaprior.support.checks import Floats, Seed, check_count, check_number
@@ -146,5 +142,7 @@ def compile_circuit(
     check_number("noise", noise, 0, 1)
     generator = np.random.default_rng(rng)
     seed = int(generator.integers(2**31))
-    plan = compiler.plan(model, rule, Request(n_neurons, noise, activation, tuning, neuron), generator)
+    plan = compiler.plan(
+        model, rule, Request(n_neurons, noise, activation, tuning, neuron), generator
+    )
     return Circuit(model, dynamics, *plan[:3], seed, plan.integrating, None, plan.layout)

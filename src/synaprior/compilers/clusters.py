@@ -82,7 +82,8 @@ def junction_tree(model: DiscreteNetwork, n_neurons: int) -> ClusterGraph:
         raise InputError(
             f"the network's junction tree would pass the limit of {limits.CLUSTER_NEURONS:,} "
             "neurons; use dynamics='loopy' (--dynamics loopy), which is approximate"
-            + ", or fewer neurons" * (n_neurons > 1)
+            + ", or fewer neurons"
+            * (n_neurons > 1)
         )
     return best
 

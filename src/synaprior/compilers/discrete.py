@@ -116,7 +116,10 @@ class _Cells:
 
     def matching(self, parts: Iterable[tuple[int, Group]], starts: Indices) -> sparse.csr_array:
         """A weight of 1 to each cell from the state of each part that agrees with it."""
-        columns = [(k, start + self.within(k, g)) for (k, g), start in zip(parts, starts[:-1].tolist(), strict=True)]
+        columns = [
+            (k, start + self.within(k, g))
+            for (k, g), start in zip(parts, starts[:-1].tolist(), strict=True)
+        ]
         return self.gathering([(k, own, 1.0) for k, own in columns], int(starts[-1]))
 
     def gathering(self, inputs: list[tuple[int, Any, Any]], n_sources: int) -> sparse.csr_array:
@@ -141,7 +144,9 @@ def _tables(
         for i, home in enumerate(graph.homes)
     ]
     logs = cliques.gathering(entries, len(model.names))
-    vetoes = sparse.csr_array((VETO * (logs.data == 0), logs.indices, logs.indptr), logs.shape, copy=True)
+    vetoes = sparse.csr_array(
+        (VETO * (logs.data == 0), logs.indices, logs.indptr), logs.shape, copy=True
+    )
     np.log(logs.data, out=logs.data, where=logs.data > 0)
     logs.eliminate_zeros()
     vetoes.eliminate_zeros()
@@ -149,7 +154,9 @@ def _tables(
 
 
 def _smallest_clusters(model: DiscreteNetwork, cliques: _Cells) -> list[int]:
-    smallest = {i: k for k in np.argsort(-cliques.sizes, kind="stable").tolist() for i in cliques.groups[k]}
+    smallest = {
+        i: k for k in np.argsort(-cliques.sizes, kind="stable").tolist() for i in cliques.groups[k]
+    }
     return [smallest[i] for i in range(len(model.names))]
 
 

@@ -7,13 +7,12 @@ from scipy import sparse
 
 from synaprior.compilers.compiler import Compiler, Plan, Request
 from synaprior.compilers.populations import scalar_population
-from synaprior.dynamics.gradient import GradientDescent
-from synaprior.dynamics.predictive import PredictiveCoding
 from synaprior.dynamics.descent import Descent
 from synaprior.dynamics.dynamics import Dynamics
+from synaprior.dynamics.gradient import GradientDescent
+from synaprior.dynamics.predictive import PredictiveCoding
 from synaprior.errors import InputError
 from synaprior.models.gaussian.network import GaussianNetwork
-from synaprior.neurons.population import Population
 from synaprior.support.checks import Floats, Indices, frozen
 from synaprior.support.jit import launch, lean_kernel
 from synaprior.support.names import listing

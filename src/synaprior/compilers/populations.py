@@ -17,7 +17,9 @@ _N_NEURONS = 20
 _PRECISE = 1e-9  # A population that decodes worse than this needs integral feedback.
 
 
-def scalar_population(rule: Dynamics, request: Request, n_populations: int) -> tuple[Population, bool]:
+def scalar_population(
+    rule: Dynamics, request: Request, n_populations: int
+) -> tuple[Population, bool]:
     """The tuning curves, and whether they call for the rule's tolerant form."""
     n_neurons, noise = request.n_neurons or _N_NEURONS, request.noise
     check_count("n_neurons", n_neurons, 2)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from synaprior.dynamics import kernel, reference, residuals
+from synaprior.dynamics.dynamics import Clamps, Dynamics, Job
 from synaprior.dynamics.run import Run, State
-from synaprior.dynamics.dynamics import Clamps, Dynamics, Job, Signals
 from synaprior.dynamics.step_parameters import StepParameters, choose_step_parameters
 from synaprior.support.checks import Floats, Mask
 from synaprior.wiring.wiring import Wiring

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from synaprior.dynamics import reference
 from synaprior.dynamics.run import Run, State
 from synaprior.neurons.rate_kernels import TILE, Firing
 from synaprior.support.checks import Floats, Indices, Mask
@@ -33,7 +32,12 @@ def advance(run: Run, neurons: Any, dynamics: Any, n_steps: int, tolerance: floa
     """As ``reference.advance``, with each type's form for kernels."""
     wiring, between_checks = run.wiring, run.dynamics.steps_per_check(run.wiring)
     setting = _Setting(
-        run.parameters.clamped, run.needed, run.widening, wiring.is_noisy, wiring.rate_noise > 0, between_checks
+        run.parameters.clamped,
+        run.needed,
+        run.widening,
+        wiring.is_noisy,
+        wiring.rate_noise > 0,
+        between_checks,
     )
     if "kernel" not in run.workspace:
         run.workspace["kernel"] = _Scratch(

@@ -68,7 +68,9 @@ def traced(
         for rows in (inputs, sparse.vstack([inputs[n_states:], inputs[n_populations:n_states]]))
     ]
     try:
-        results = list(function(Signals(symbols[0], symbols[1], np.zeros((1, len(wiring.order))), np.zeros(1))))
+        results = list(
+            function(Signals(symbols[0], symbols[1], np.zeros((1, len(wiring.order))), np.zeros(1)))
+        )
         matrix = sparse.vstack([result.matrix for result in results], format="csr")
     except (TypeError, AttributeError):
         raise InputError(_NOT_LINEAR) from None

@@ -38,7 +38,9 @@ class Propagation(Dynamics):
     def in_rates(self) -> "Propagation":
         """The dynamics that reach the same rest with no spikes."""
 
-    def fired(self, wiring: Wiring, signals: Signals, messages: Floats, separators: Floats) -> States:
+    def fired(
+        self, wiring: Wiring, signals: Signals, messages: Floats, separators: Floats
+    ) -> States:
         """Every role's currents, given the messages and the separator cells' potentials."""
         links, n_states = wiring.connections, len(wiring.answer_layer.pool)
         likelihoods, gates = np.hsplit(signals.probe, [n_states])

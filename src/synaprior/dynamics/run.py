@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from synaprior.dynamics.dynamics import Dynamics, Job, Signals, rows_of
-from synaprior.neurons.tuning import OVERDRIVE
 from synaprior.support.checks import Floats, Indices, Mask
 from synaprior.wiring.wiring import Wiring
-
 
 
 class State(NamedTuple):
@@ -73,7 +71,9 @@ class Run:
         """What ``states`` say, uncentred. A dead population says nothing."""
         answers = self.wiring.answer_layer.centres + self.dynamics.readout(self.wiring, states)
         if self.lacks_a_population.any():
-            answers[(self.needed & self.wiring.dead)[self.state.pattern, : answers.shape[1]]] = np.nan
+            answers[(self.needed & self.wiring.dead)[self.state.pattern, : answers.shape[1]]] = (
+                np.nan
+            )
         return answers
 
     def parameters_of(self, state: State) -> Any:
@@ -81,7 +81,9 @@ class Run:
 
     def signals_of(self, state: State) -> Signals:
         by_role = self.wiring.by_role
-        return Signals(by_role(state.currents), by_role(state.decoded), state.probe, state.steps - state.onset)
+        return Signals(
+            by_role(state.currents), by_role(state.decoded), state.probe, state.steps - state.onset
+        )
 
     def neuron_currents(self, state: State, chosen: Indices | slice = slice(None)) -> Floats:
         """Eq. 3's input, [case, population, neuron]."""

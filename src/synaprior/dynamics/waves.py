@@ -12,11 +12,10 @@ import numpy as np
 from synaprior.dynamics import reference, wave_kernel
 from synaprior.dynamics.dynamics import Signals, States
 from synaprior.dynamics.propagation import VETO, Propagation, shares
+from synaprior.dynamics.run import Run, State
 from synaprior.dynamics.wave_kernel import LEAST_RATE
 from synaprior.support.checks import Floats
 from synaprior.wiring.wiring import Wiring
-
-from synaprior.dynamics.run import Run, State
 
 _LOOPY_WAVES = 100
 

@@ -47,5 +47,3 @@ def covariance(
     in_batches(np.flatnonzero(uncertain), size, probe, thread_count(None), "probing")
     names = circuit.model.columns[chosen]
     return pd.DataFrame((matrix + matrix.T) / 2, names, names)
-
-

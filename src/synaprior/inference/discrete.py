@@ -9,10 +9,9 @@ import pandas as pd
 
 from synaprior.compilers.circuit import Circuit
 from synaprior.dynamics.dynamics import Job
-from synaprior.dynamics.propagation import VETO, Expected, Propagation
+from synaprior.dynamics.propagation import VETO, Expected
 from synaprior.dynamics.run import Run, at_rest
 from synaprior.dynamics.stopping import ResidualBound, Stopping
-from synaprior.dynamics.waves import Waves
 from synaprior.errors import InputError
 from synaprior.inference.question import Conditions, Question, Running
 from synaprior.models.discrete.evidence import prepare_evidence
@@ -33,7 +32,11 @@ class DiscreteQuestion(Question):
             raise InputError("evidence_sd is for continuous variables; use likelihood")
         cases, do, _, likelihood = conditions
         self.evidence = evidence = prepare_evidence(circuit.model, cases, do, likelihood)
-        self.circuit, self.index, self.columns = circuit, evidence.index, circuit.model.state_columns
+        self.circuit, self.index, self.columns = (
+            circuit,
+            evidence.index,
+            circuit.model.state_columns,
+        )
         self.rule: Any = circuit.rule
 
     def is_small(self, n_runs: int) -> bool:
@@ -60,7 +63,9 @@ class DiscreteQuestion(Question):
             if check:
                 check(rows[ideal.state.error > ResidualBound().tolerance], job)
             expected = ideal.answers(ideal.state.decoded)
-        state = at_rest(circuit.wiring, circuit.seed, np.arange(len(rows)), rows, inputs[:, :0], 1.0)
+        state = at_rest(
+            circuit.wiring, circuit.seed, np.arange(len(rows)), rows, inputs[:, :0], 1.0
+        )
         parameters = Expected(np.zeros((len(rows), 0), bool), expected)
         state = state._replace(probe=inputs)
         return Run(circuit.wiring, circuit.design, self.rule, parameters, state, job)

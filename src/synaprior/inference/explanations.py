@@ -19,7 +19,7 @@ from synaprior.inference.questions import ask_as
 from synaprior.inference.settling import settle
 from synaprior.models.cases import Cases
 from synaprior.support import limits
-from synaprior.support.checks import Floats, Indices, check_choice
+from synaprior.support.checks import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +71,18 @@ def joint(
     def show(items: Indices, watch: Watch) -> None:
         rows, shown = np.divmod(items, n_shown)
         states = np.column_stack(np.unravel_index(shown, [*shape[:-1], 1]))
-        run = question.run_on(_also(question, rows, chosen[:-1], states), rows, question.job(len(found), watch))
+        run = question.run_on(
+            _also(question, rows, chosen[:-1], states), rows, question.job(len(found), watch)
+        )
         stopping.finish(run)
         share = np.exp(question.rule.log_evidence(run.wiring, run.state.decoded) - before[rows])
-        found[items] = np.where(share[:, None] > 0, share[:, None] * run.answers(run.state.decoded)[:, last], 0)
+        found[items] = np.where(
+            share[:, None] > 0, share[:, None] * run.answers(run.state.decoded)[:, last], 0
+        )
 
-    in_batches(np.arange(len(found)), question.batches(stopping)[1], show, thread_count(None), "settling")
+    in_batches(
+        np.arange(len(found)), question.batches(stopping)[1], show, thread_count(None), "settling"
+    )
     table = found.reshape(n_cases, math.prod(shape))
     columns = pd.MultiIndex.from_product(
         [model.states[i] for i in chosen], names=[model.names[i] for i in chosen]
@@ -119,7 +125,10 @@ def most_probable(
         log_joint[rows] = question.rule.log_evidence(run.wiring, run.state.decoded)
 
     in_batches(*question.batches(stopping), explain, thread_count(None), "settling")
-    named = [np.array([*own, None], object)[column] for own, column in zip(model.states, winners.T, strict=True)]
+    named = [
+        np.array([*own, None], object)[column]
+        for own, column in zip(model.states, winners.T, strict=True)
+    ]
     log_probability = pd.Series(log_joint, index) - result.log_evidence.to_numpy()
     return Explanation(
         pd.DataFrame(np.column_stack(named), index, model.columns),

@@ -1,7 +1,6 @@
 """A question for a linear-Gaussian circuit: evidence is clamped, and sets the step sizes."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np

@@ -5,25 +5,18 @@ posterior covariance. The shift depends on which variables are clamped and not o
 so it is measured with them clamped at their centres and the biases off.
 """
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from synaprior.compilers.circuit import Circuit
 from synaprior.dynamics.dynamics import Job
 from synaprior.dynamics.residuals import residuals
 from synaprior.dynamics.run import Run, at_rest
-from synaprior.dynamics.stopping import Stopping, stopping_for
-from synaprior.errors import InputError, NotSettledError
-from synaprior.inference.batches import Watch, in_batches, thread_count
+from synaprior.errors import NotSettledError
+from synaprior.inference.batches import Watch, in_batches
 from synaprior.inference.failures import require_settled
 from synaprior.inference.question import Running, readied
-from synaprior.models.gaussian.evidence import Cases
-from synaprior.models.gaussian.sensors import EvidenceSd
 from synaprior.models.gaussian.solvability import pinned_variables
-from synaprior.support import limits
 from synaprior.support.checks import Floats, Indices, Mask
 
 if TYPE_CHECKING:
@@ -41,7 +34,9 @@ class _Responses(NamedTuple):
     sound: Mask
 
 
-def posterior_sd(question: "GaussianQuestion", chosen: Indices, running: Running) -> tuple[Floats, Mask]:
+def posterior_sd(
+    question: "GaussianQuestion", chosen: Indices, running: Running
+) -> tuple[Floats, Mask]:
     """The chosen variables' sd in each case, and whether all of that case's probes settled."""
     uncertain = uncertain_among(question, chosen)
     variances, sound = np.zeros(uncertain.shape), np.ones(uncertain.shape, bool)
@@ -49,7 +44,9 @@ def posterior_sd(question: "GaussianQuestion", chosen: Indices, running: Running
 
     def probe(items: Indices, watch: Watch) -> None:
         patterns, places = items.T
-        found = responses(question, running, patterns, chosen[places], question.job(len(wanted), watch))
+        found = responses(
+            question, running, patterns, chosen[places], question.job(len(wanted), watch)
+        )
         variances[patterns, places], sound[patterns, places] = found.variance, found.sound
 
     size = running.stopping.batch_size(question.circuit.wiring)
@@ -70,7 +67,9 @@ def uncertain_among(question: "GaussianQuestion", chosen: Indices) -> Mask:
     return ~fixed[:, chosen]
 
 
-def responses(question: "GaussianQuestion", running: Running, patterns: Indices, variables: Indices, job: Job) -> _Responses:
+def responses(
+    question: "GaussianQuestion", running: Running, patterns: Indices, variables: Indices, job: Job
+) -> _Responses:
     stopping, n = running.stopping, len(question.circuit.ranges)
     names = question.evidence.model.names
     found = _Responses(np.zeros((len(variables), n)), np.zeros(len(variables)), variables < 0)

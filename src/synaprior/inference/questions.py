@@ -1,16 +1,12 @@
 """Checking a question against a circuit of any kind."""
 
-from collections.abc import Sequence
 from typing import TypeVar
-
-import numpy as np
 
 from synaprior.compilers.circuit import Circuit, check_circuit
 from synaprior.errors import InputError
 from synaprior.inference.discrete import DiscreteQuestion
 from synaprior.inference.gaussian import GaussianQuestion
 from synaprior.inference.question import Conditions, Question
-from synaprior.support.checks import Indices
 
 Kind = TypeVar("Kind", bound=Question)
 _QUESTIONS: dict[str, type[Question]] = {

@@ -88,7 +88,9 @@ def settle(
         )
     at_rest = "settled" if rule.exact else "approximate"
     return Settled(
-        status=pd.Series(np.where(sound & (error <= stopping.tolerance), at_rest, "unsettled"), index),
+        status=pd.Series(
+            np.where(sound & (error <= stopping.tolerance), at_rest, "unsettled"), index
+        ),
         steps=pd.Series(steps, index),
         error=pd.Series(error if rule.exact else np.nan, index),
         widenings=pd.Series(widenings, index) if rule.widening else None,

@@ -1,17 +1,14 @@
 """Running a circuit step by step, under evidence that may change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from synaprior.compilers.circuit import Circuit
 from synaprior.dynamics.run import Run
-from synaprior.dynamics.stopping import stopping_for
-from synaprior.errors import InputError, NotSettledError
+from synaprior.errors import NotSettledError
 from synaprior.inference.question import Conditions, for_length, positions_of
 from synaprior.inference.questions import ask
 from synaprior.inference.recording import Recorder, TimeCourse
@@ -19,9 +16,8 @@ from synaprior.inference.settling import settle
 from synaprior.models.gaussian.evidence import Cases
 from synaprior.models.gaussian.sensors import EvidenceSd
 from synaprior.support import limits
-from synaprior.support.checks import Floats, Indices, check_count
+from synaprior.support.checks import check_count
 from synaprior.support.progress import progress
-from synaprior.wiring.wiring import Wiring
 
 
 def simulate(
@@ -52,7 +48,9 @@ def simulate(
         steps = int(settled.steps.to_numpy().max(initial=1))
     check_count("steps", steps, 1, limits.STEPS // max(n_cases, 1))
     check_count("every", every, 1)
-    watched = np.arange(len(circuit.model.names)) if record is None else positions_of(circuit, record)
+    watched = (
+        np.arange(len(circuit.model.names)) if record is None else positions_of(circuit, record)
+    )
     recorder = Recorder(question, watched, -(-steps // every), rates)
 
     run = None
@@ -78,5 +76,3 @@ def _carried_on(run: Run, fresh: Run) -> Run:
     inputs = {"evidence": fresh.state.evidence, "probe": fresh.state.probe}
     state = run.state._replace(ranges=ranges, onset=run.state.steps.copy(), **inputs)
     return replace(fresh, state=state)
-
-
