@@ -1,6 +1,7 @@
 """With zero variances and wide scales, "settled" is still a promise."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import judged_against_rationals, random_model, rational_posterior, sampled_cases
 
@@ -60,3 +61,30 @@ def test_the_error_bounds_an_unfinished_or_noisy_answer(seed, building, running)
     result = sp.settle(sp.compile_circuit(model, **building), case, on_failure="flag", **running)
     mean, sd = rational_posterior(model, case)
     assert (np.abs(result.mean.iloc[0] - mean) <= result.error[0] * sd + 1e-9)[sd > 0].all()
+
+
+@pytest.mark.parametrize("value", [2e-9, 2e3, 7e12])
+def test_exact_equations_fix_flat_causes_at_any_scale(value):
+    model = sp.parse_equations("a ~~ flat; b ~~ flat; s ~ 1*a + 1*b; s ~~ 0*s; d ~ 1*a; d ~~ 0*d")
+    found = sp.settle(sp.compile_circuit(model), {"s": 3 * value, "d": value}).mean
+    assert found.at[0, "b"] == pytest.approx(2 * value, rel=1e-9)
+
+
+def test_coarse_neurons_get_no_allowance_on_a_noisy_equation():
+    model = sp.parse_equations("x ~~ 1*x; y ~ 1e6*x; y ~~ 1*y")
+    result = sp.settle(sp.compile_circuit(model, 8), {"x": 1e6}, on_failure="flag")
+    assert result.status[0] == "unsettled" and abs(result.mean.at[0, "y"] - 1e12) > 1
+
+
+def test_slight_damage_to_an_exact_equation_gives_a_slight_error():
+    model = sp.parse_equations("a ~~ 1*a; b ~~ 3*b; c ~ 0.7*a + 1*b; c ~~ 0*c")
+    hurt = sp.quantise(sp.compile_circuit(model, noise=0.1), 16)
+    result, right = sp.settle(hurt, {"c": 1}, tolerance=0.01), sp.exact(model, {"c": 1})
+    assert ((result.mean - right.mean).abs() <= result.error[0] * right.sd).all(axis=None)
+
+
+def test_a_huge_sd_in_one_row_leaves_the_others_alone():
+    circuit = sp.compile_circuit(sp.parse_equations("s ~~ 100*s; v ~ 1*s; v ~~ 1*v"))
+    cases, sd = pd.DataFrame({"s": [1, 2, 3]}), pd.DataFrame({"s": [1e-6, 10, 1e15]})
+    found = sp.settle(circuit, cases, evidence_sd=sd).mean["s"]
+    np.testing.assert_allclose(found, [1, 1, 0], atol=1e-4)

@@ -122,7 +122,7 @@ def compile_circuit(
 
     For a discrete network, ``dynamics`` is "fast", "spiking", or "loopy" for one whose
     junction tree is too large. ``n_neurons`` cells stand for each joint state of a clique: by
-    default one, or 20 that spike. The other arguments are for linear-Gaussian networks.
+    default one, or 40 that spike. The other arguments are for linear-Gaussian networks.
 
     There, ``n_neurons`` is the size of each population, by default 20. ``dynamics="paper"`` is
     Eq. 13 as it stands.

@@ -37,7 +37,7 @@ class GaussianCompiler(Compiler):
         if not rule.takes_constraints and (model.variances == 0).any():
             names = listing(model.names[i] for i in np.flatnonzero(model.variances == 0))
             raise InputError(
-                f"Eq. 12 divides by each variance, which is zero for {names}; use dynamics 'fast'"
+                f"this dynamics divides by each variance, which is zero for {names}; use 'fast'"
             )
         population, integrating = scalar_population(rule, request, 2 * len(model.names))
         return Plan(population, *coding_ranges(model, rng), integrating)

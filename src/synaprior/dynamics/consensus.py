@@ -33,8 +33,8 @@ _ADAPTATION_STEPS = 100
 
 
 class Consensus(Propagation):
-    integrating, neuron, n_neurons = True, "exponential_integrate_and_fire", 20
-    loop_gain = 0.3
+    integrating, neuron, n_neurons = True, "exponential_integrate_and_fire", 40
+    loop_gain = 1.2
 
     def in_rates(self) -> Waves:
         return Waves()

@@ -53,11 +53,12 @@ class Descent(Dynamics):
 
     def error(self, run: Run, state: State) -> Floats:
         parameters, signals = run.parameters_of(state), run.signals_of(state)
-        return residuals.error_bound(run.design, parameters, signals, state.ranges)
+        damaged = run.wiring is not run.design
+        return residuals.error_bound(run.design, parameters, signals, state.ranges, damaged)
 
     def error_of_average(self, run: Run, state: State) -> Floats:
         parameters, signals = run.parameters_of(state), run.signals_of(state)
-        return residuals.error_of_average(run.design, parameters, signals)
+        return residuals.error_of_average(run.design, parameters, signals, state.ranges)
 
     def readout(self, wiring: Wiring, states: Floats) -> Floats:
         return states[:, wiring.spans["value"]]

@@ -24,7 +24,7 @@ class GradientDescent(Descent):
 
     def for_kernel(self, wiring: Wiring, design: Wiring, parameters: StepParameters) -> Any:
         links = wiring.connections
-        judge = residuals.Judge.of(design, parameters)
+        judge = residuals.Judge.of(wiring, design, parameters)
         return GradientKernel(links["to_errors"].arcs, links["to_values"].arcs, judge)
 
 

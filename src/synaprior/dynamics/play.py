@@ -17,6 +17,7 @@ from synaprior.wiring.connection import Rows
 from synaprior.wiring.wiring import Wiring
 
 _LOG_INFINITY = 1e7
+UNSCALED = 1e30  # In ranges: the sd given to pinned variables with no noisy neighbour.
 _TIE = 1e-6
 _NONE = -1
 
@@ -60,9 +61,9 @@ def equation_play(
         if not launch(_rematch, job.compiled, matching, np.zeros(n, bool)):
             break
 
-    # Pinned variables take their neighbours' scale, or failing that their own range.
+    # Pinned variables take their neighbours' scale, or failing that are very loose.
     unscaled = pinned = ~clamped & (spread < -_LOG_INFINITY / 2)
-    for ceiling in (np.full(n, _LOG_INFINITY), 2 * np.log(design.ranges[:n])):
+    for ceiling in (np.full(n, _LOG_INFINITY), 2 * np.log(UNSCALED * design.ranges[:n])):
         spread[unscaled], fixing = ceiling[unscaled], matching.equation_of[unscaled]
         level[fixing] = spread[unscaled] + sizes[own_term[fixing]]
         while unscaled.any() and launch(_lower_pinned, job.compiled, matching, pinned):

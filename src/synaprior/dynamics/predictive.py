@@ -70,7 +70,7 @@ class PredictiveCoding(Descent):
         return PredictiveKernel(
             wiring.connections["to_errors"].arcs,
             wiring.connections["to_values"].arcs,
-            residuals.Judge.of(design, parameters),
+            residuals.Judge.of(wiring, design, parameters),
             float(self.lookahead),
             self.integrating,
         )

@@ -11,16 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from synaprior.dynamics.dynamics import Signals
+from synaprior.dynamics.play import UNSCALED
 from synaprior.dynamics.step_parameters import StepParameters
 from synaprior.support.checks import Floats
 from synaprior.support.jit import kernel_part
 from synaprior.wiring.connection import Arcs, Rows, carry
 from synaprior.wiring.wiring import Wiring
 
-# Both are shares of the coding ranges of an equation's terms. A violation within the first is
+# These are shares of the coding ranges of an equation's terms. A violation within the first is
 # rounding. Beyond that, an equation is judged as if its noise had at least the second as its sd.
-_ROUNDING = 2e-14, 1e-11  # The least and the most: it is twice the decoding error.
-LEAST_SD = 1e-9
+ROUNDING, LEAST_SD = 2e-14, 1e-9
+_COARSE_ROUNDING = 1e-11  # The most that small populations are forgiven, on exact equations.
 _MOMENTS = 6
 
 
@@ -44,27 +45,40 @@ def residuals(design: Wiring, p: StepParameters, signals: Signals) -> Residuals:
 
 
 def rounding_of(design: Wiring) -> float:
-    return min(max(2 * design.population.decoding_error, _ROUNDING[0]), _ROUNDING[1])
+    """For exact equations. Error cells that decode coarsely cannot meet them any better."""
+    has_error_cells = design.n_populations > len(design.order)
+    coarse = 2 * design.population.decoding_error * has_error_cells
+    return min(max(coarse, ROUNDING), _COARSE_ROUNDING)
 
 
-def error_bound(design: Wiring, p: StepParameters, signals: Signals, ranges: Floats) -> Floats:
+def error_bound(
+    design: Wiring, p: StepParameters, signals: Signals, ranges: Floats, damaged: bool
+) -> Floats:
     """The smallest eigenvalue of the loop bounds ``r' J^-1 r``."""
     _, force, violation = residuals(design, p, signals)
-    terms = (abs(design.to_errors) @ ranges[:, : force.shape[1]].T).T
-    excess = np.maximum(np.abs(violation) - rounding_of(design) * terms, 0)
     unbalanced = (p.step * force**2 / p.slowest).sum(axis=1)
-    violated = (excess**2 / (p.variance + (LEAST_SD * terms) ** 2)).sum(axis=1)
-    return np.sqrt(unbalanced) + np.sqrt(violated)
+    return np.sqrt(unbalanced) + _violated(design, p, violation, ranges, damaged)
 
 
-def error_of_average(design: Wiring, p: StepParameters, signals: Signals) -> Floats:
-    """Noise never meets an exact equation, so there ``play`` stands in for the variance."""
+def error_of_average(design: Wiring, p: StepParameters, signals: Signals, ranges: Floats) -> Floats:
     _, force, violation = residuals(design, p, signals)
-    leeway = np.where(p.variance > 0, p.variance, p.play)
-    violated = np.divide(violation**2, leeway, np.zeros_like(force), where=p.softness < 1)
     rows = zip(p.step, p.weight, p.slowest[:, 0], force, strict=True)
     unbalanced = [_energy_bound(design, *row) for row in rows]
-    return np.sqrt(unbalanced) + np.sqrt(violated.sum(axis=1))
+    return np.sqrt(unbalanced) + _violated(design, p, violation, ranges, True)
+
+
+def _violated(
+    design: Wiring, p: StepParameters, violation: Floats, ranges: Floats, rough: bool
+) -> Floats:
+    """A damaged or noisy circuit never meets an exact equation, so its play stands in for the
+    variance, or where it has none, about a prior variance.
+    """
+    terms = (abs(design.to_errors) @ ranges[:, : violation.shape[1]].T).T
+    rounding = np.where(p.variance > 0, ROUNDING, rounding_of(design))
+    excess = np.maximum(np.abs(violation) - rounding * terms, 0)
+    play = np.where(p.play < UNSCALED * terms**2, p.play, (terms / 4) ** 2)
+    variance = np.where(rough & (p.variance == 0), play, p.variance)
+    return np.sqrt((excess**2 / (variance + (LEAST_SD * terms) ** 2)).sum(axis=1))
 
 
 def _energy_bound(
@@ -100,12 +114,21 @@ class Judge(NamedTuple):
     parameters: StepParameters
     first_multiplier: int
     rounding: float
+    damaged: bool
 
     @classmethod
-    def of(cls, design: Wiring, parameters: StepParameters) -> "Judge":
+    def of(cls, wiring: Wiring, design: Wiring, parameters: StepParameters) -> "Judge":
         out, back = design.connections["to_errors"], design.connections["to_values"]
         first = design.spans.get("multiplier", slice(0, 0)).start
-        return cls(out.arcs, back.arcs, out.rows, parameters, first, rounding_of(design))
+        return cls(
+            out.arcs,
+            back.arcs,
+            out.rows,
+            parameters,
+            first,
+            rounding_of(design),
+            wiring is not design,
+        )
 
 
 @kernel_part
@@ -127,9 +150,13 @@ def kernel_bound(
             for arc in range(equations.starts[i], equations.starts[i + 1]):
                 terms += abs(equations.values[arc]) * ranges[equations.columns[arc]]
             violation = (1 - softness[i]) * prediction_error - softness[i] * multiplier
-            excess = abs(violation) - judge.rounding * terms
+            variance = p.variance[pattern, i]
+            excess = abs(violation) - (ROUNDING if variance > 0 else judge.rounding) * terms
+            if judge.damaged and variance == 0:
+                play = p.play[pattern, i]
+                variance = play if play < UNSCALED * terms**2 else (terms / 4) ** 2
             if not excess <= 0:
-                violated += excess**2 / (p.variance[pattern, i] + (LEAST_SD * terms) ** 2)
+                violated += excess**2 / (variance + (LEAST_SD * terms) ** 2)
     carry(judge.to_values, pull, sums)
     for i in range(len(step)):
         unbalanced += step[i] * (probe[i] - sums[i]) ** 2

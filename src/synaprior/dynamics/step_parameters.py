@@ -134,7 +134,7 @@ def _tuned(context: _Context, loop: _Loop, weight: Floats) -> StepParameters:
     friction, decay = dynamics.damping(slowest * scale)
     softness = _softness(loop, weight)
     constrained = ((softness < 1) & (weight > 0)).any(axis=1, keepdims=True)
-    multiplier_rate = constrained * _MULTIPLIER_RATE * friction / (1 + friction)
+    multiplier_rate = constrained * _MULTIPLIER_RATE * friction / (1 + 0.3 * friction)
     # A constraint works against its neighbours, and must come much closer than the tolerance.
     decay = np.where(constrained, multiplier_rate / 8, decay) * (slowest > SINGULAR * fastest)
     return StepParameters(

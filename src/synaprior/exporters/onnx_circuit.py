@@ -100,7 +100,8 @@ def _body(
     error = length(body("Where", _first(body, clamped, n), 0.0, scaled))
     if (parameters.softness < 1).any():
         terms = body("MatMul", _first(body, ranges, n), abs(design.to_errors).toarray().T)
-        rounding = body("Mul", terms, residuals.rounding_of(design))
+        share = np.where(parameters.variance > 0, residuals.ROUNDING, residuals.rounding_of(design))
+        rounding = body("Mul", terms, share)
         excess = body("Max", body("Sub", body("Abs", violation), rounding), 0.0)
         least = body("Pow", body("Mul", terms, residuals.LEAST_SD), 2.0)
         sd = body("Sqrt", body("Add", least, parameters.variance))

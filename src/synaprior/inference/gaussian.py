@@ -83,8 +83,7 @@ def _with_sensors(circuit: Circuit, evidence: Evidence) -> Circuit:
     measured, model = evidence.measured, evidence.model
     if not len(measured):
         return circuit
-    sensor_ranges = 4 * np.sqrt(model.variances[-len(measured) :])
     centres = np.r_[circuit.centres, circuit.centres[measured]]
-    ranges = np.r_[circuit.ranges, np.maximum(circuit.ranges[measured], sensor_ranges)]
+    ranges = np.r_[circuit.ranges, circuit.ranges[measured]]
     whole = replace(circuit, model=model, centres=centres, ranges=ranges, damage=None)
     return replace(whole, damage=grafted(circuit.damage, whole.design)) if circuit.damage else whole
