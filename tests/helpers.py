@@ -90,6 +90,7 @@ def assert_kernel_matches_reference(circuit, cases, n_steps, tolerance):
     for stepper in (circuit.rule, reference):
         run = ask(circuit, Conditions(cases)).start(np.arange(len(cases)), Job())
         run.state.step_limit[:] = 1000
+        run.workspace.clear()
         stepper.advance(run, n_steps, tolerance)
         assert bool(run.workspace) is (stepper is not reference)
         states.append(run.state)

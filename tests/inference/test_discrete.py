@@ -120,7 +120,9 @@ def test_joint_probabilities_and_explanations(seed):
         sp.joint(circuit, cases, names).probabilities, right.joint(names), atol=1e-12
     )
     best = sp.most_probable(circuit, cases)
-    np.testing.assert_allclose(best.log_probability, right.log_probability, atol=1e-9)
+    np.testing.assert_allclose(
+        best.log_probability, right.most_probable["log_probability"], atol=1e-9
+    )
     scored = sp.exact(model, best.states).log_evidence - right.log_evidence
     np.testing.assert_allclose(best.log_probability, scored, atol=1e-9)
 
@@ -134,7 +136,7 @@ def test_tied_explanations_are_not_mixed():
 @pytest.mark.parametrize("dynamics", ["fast", "loopy", "spiking"])
 def test_impossible_evidence_is_named(dynamics):
     cases = pd.DataFrame({"x1": "yes", "x7": ["yes", "no"], "x8": [None, "no"]})
-    with pytest.raises(sp.InputError, match="row 2: .* zero; 'x7' cannot be 'no' given x1\\."):
+    with pytest.raises(sp.InputError, match="row 2: .* zero, .* x7=no is impossible given x1=yes"):
         sp.settle(sp.compile_circuit(chain(9, 1.0), dynamics=dynamics), cases, on_failure="flag")
 
 

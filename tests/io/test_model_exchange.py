@@ -98,7 +98,10 @@ def test_genie_definitions(definition, node):
         (xdsl("C=Normal(0,-1)"), "sd >= 0"),
         (xdsl("C=Z"), "'Z' is in the definition but not in parents"),
         (xdsl("C=A")[:-9], "valid XML"),
-        (xdsl("C=A").replace("<nodes>", '<nodes><cpt id="Rain"/>'), "discrete, not equations: Rain"),
+        (
+            xdsl("C=A").replace("<nodes>", '<nodes><cpt id="Rain"/>'),
+            "discrete, not equations: Rain",
+        ),
         ('<!DOCTYPE smile [<!ENTITY a "b">]><smile/>', "valid XML"),
     ],
 )

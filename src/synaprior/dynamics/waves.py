@@ -39,13 +39,16 @@ class Waves(Propagation):
         phase = signals.clock[:, None] % self.steps_per_check(wiring)
         summing, sending = phase == 2 * turns + 1, phase == 2 * turns + 2
 
-        heard, separators = _log(self._pooled(wiring, signals)), signals.currents["separator"]
+        heard, separators = (
+            _log(wiring, self._pooled(wiring, signals)),
+            signals.currents["separator"],
+        )
         for due, sums in zip(np.hsplit(summing, 2), np.hsplit(heard, 2), strict=True):
             separators = np.where(due, sums, separators)
 
         messages = signals.currents["message"]
         opposite = np.roll(messages, messages.shape[1] // 2, axis=1)
-        news = np.tile(_log(signals.decoded["separator"]), 2) - opposite
+        news = np.tile(_log(wiring, signals.decoded["separator"]), 2) - opposite
         messages = messages + sending * self.relaxation * (news - messages)
         return self.fired(wiring, signals, messages, separators)
 
@@ -85,5 +88,6 @@ class Waves(Propagation):
         return np.maximum.reduceat(inputs, link.weights.indptr[:-1], axis=1)
 
 
-def _log(rates: Floats) -> Floats:
-    return np.log(np.maximum(rates, LEAST_RATE))
+def _log(wiring: Wiring, rates: Floats) -> Floats:
+    """A rate below the noise says no more than that it is small."""
+    return np.log(np.maximum(rates, LEAST_RATE + wiring.rate_noise))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from synaprior.compilers.circuit import Circuit, check_circuit
+from synaprior.compilers.circuit import Circuit
 from synaprior.errors import InputError
 from synaprior.inference.fixed_weights import calibrated, fixed_loop, linear_step, started
 from synaprior.models.gaussian.evidence import Cases
@@ -22,13 +22,13 @@ def to_nengo(circuit: Circuit, case: Cases = None) -> Any:
     smoothed if the neurons spike. They are ready after ``duration`` seconds. ``ensemble`` holds
     every neuron, population by population.
     """
-    check_circuit(circuit)
+    run = started(circuit, case, "to_nengo")
     nengo = require("nengo", "nengo")
     neuron = circuit.wiring.neuron
     if "nengo" not in neuron.exports:
         raise InputError("Nengo has no such neuron; compile with logistic, tanh or relu")
     name, arguments = neuron.exports["nengo"]
-    neuron_type, run = getattr(nengo, name)(**arguments), calibrated(started(circuit, case))
+    neuron_type, run = getattr(nengo, name)(**arguments), calibrated(run)
     loop = fixed_loop(linear_step(circuit, run.parameters), run)
     per_step = 1 / neuron.in_unit(np.ones(1))[0]  # Nengo counts spikes per second.
 

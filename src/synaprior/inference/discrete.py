@@ -14,10 +14,10 @@ from synaprior.dynamics.run import Run, at_rest
 from synaprior.dynamics.stopping import ResidualBound, Stopping
 from synaprior.errors import InputError
 from synaprior.inference.question import Conditions, Question, Running
+from synaprior.models.discrete.conflicts import impossible
 from synaprior.models.discrete.evidence import prepare_evidence
 from synaprior.neurons.population import designed_population
 from synaprior.support.checks import Floats, Indices, Mask
-from synaprior.support.names import listing
 from synaprior.wiring.wiring import Wiring, whole_cells
 
 _FEW_UPDATES, _FEW_TURNS = 3_000_000, 60
@@ -88,41 +88,23 @@ class DiscreteQuestion(Question):
         }
         return fields, np.ones(len(read), bool)
 
-    def possible(self, likelihoods: Floats, rows: Indices, job: Job) -> Mask:
+    def _possible(self, rows: Indices, job: Job) -> Mask:
         """Whether any joint state escapes every veto. With all other weights at zero, a clique
         and a separator end up with no state in common only if none does.
         """
         tables = self._ideal_wiring.connections["tables"]
         bare = self._ideal_wiring.reconnected(tables=replace(tables, weights=0 * tables.weights))
-        run = self._finished(bare, self._inputs(1.0 * (likelihoods > 0), rows), job, maximise=True)
+        run = self._finished(
+            bare,
+            self._inputs(1.0 * (self.evidence.likelihoods[rows] > 0), rows),
+            job,
+            maximise=True,
+        )
         return run.state.error < 0.999
 
     def refuse_impossible(self, rows: Indices, job: Job) -> None:
-        likelihoods = self.evidence.likelihoods
-        if not len(rows) or (possible := self.possible(likelihoods[rows], rows, job)).all():
-            return
-        row, model = rows[np.argmin(possible)], self.circuit.model
-        variable = self.circuit.wiring.answer_layer.pool
-        order = np.argsort(~self.evidence.intervened[row], kind="stable")
-        told = order[np.isin(order, variable[likelihoods[row] == 0])]
-        # Halve the list until one more observation is what makes it impossible.
-        fine, impossible = 0, len(told)
-        while impossible - fine > 1:
-            middle = (fine + impossible) // 2
-            some = np.where(np.isin(variable, told[:middle]), likelihoods[row], 1)
-            if self.possible(some[None], row[None], job)[0]:
-                fine = middle
-            else:
-                impossible = middle
-        culprit = told[fine]
-        states = np.array(model.states[culprit])[likelihoods[row, variable == culprit] > 0]
-        others = listing(model.names[i] for i in told[:fine])
-        raise InputError(
-            f"row {row + 1}: the evidence has probability zero; '{model.names[culprit]}' cannot be "
-            + " or ".join(f"'{state}'" for state in states)
-            + (f" given {others}" if others else " in this model")
-            + ". Correct the evidence, or leave it blank"
-        )
+        if len(rows) and not (possible := self._possible(rows, job)).all():
+            raise impossible(self.evidence, int(rows[np.argmin(possible)]))
 
     def _inputs(self, likelihoods: Floats, rows: Indices) -> Floats:
         logs = np.log(likelihoods, out=np.full(likelihoods.shape, VETO), where=likelihoods > 0)
