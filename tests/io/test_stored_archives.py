@@ -31,6 +31,7 @@ QUESTIONS = {
     "circuit": settled,
     "damaged_circuit": settled,
     "spiking_circuit": lambda circuit: settled(circuit, duration=5.0),
+    "discrete_circuit": lambda circuit: sp.settle(circuit, on_failure="flag").probabilities,
     "regressor": lambda net: net.predict(POINTS),
     "classifier": lambda net: net.predict_proba(POINTS),
     "observer": lambda observer: observer.posterior([2.0, 1.5], sequential=True),

@@ -1,4 +1,4 @@
-"""A Gaussian circuit's step as machine code. ``reference.py`` says the same in NumPy: read that first."""
+"""A Gaussian circuit's step as machine code. Read ``reference.py`` first: it says the same."""
 
 from typing import Any, NamedTuple
 

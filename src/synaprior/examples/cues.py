@@ -15,7 +15,7 @@ def run(_name: str) -> Axes:
     result = sp.settle(circuit, evidence)
 
     print(f"Sight says 4 degrees and sound says 12. {circuit.n_neurons} neurons weigh them.\n")
-    means = {"circuit": result.mean.iloc[0], "exact": sp.exact(model, evidence).mean.iloc[0]}
-    print(pd.DataFrame(means).round(4))
+    means = pd.concat([result.mean, sp.exact(model, evidence).mean]).set_axis(["circuit", "exact"])
+    print(means.T.round(4))
     print(f"\nThe circuit {result.summary()}.")
     return sp.plot.time_course(sp.simulate(circuit, evidence))

@@ -129,7 +129,7 @@ class Recorder:
         )
 
     def _labels(self, layer: Layer) -> list[str]:
-        names, labels = self.question.circuit.model.names, {}
+        names, labels = self.question.circuit.model.names, dict[str, None]()
         for pool in self.watched[layer.role].pools.tolist():
             label = ", ".join(names[i] for i in layer.variables_of(pool))
             labels[f"{label} ({pool})" if label in labels else label] = None

@@ -80,11 +80,16 @@ def settle(
         fields["mean_rate"] = pd.Series(wiring.neuron.in_unit(output / neuron_steps), index)
         fields["settling_time"] = pd.Series(settled_at * STEP_SECONDS, index)
     if "weigh_evidence" not in fields:
-        settings = {"duration": duration, "tolerance": tolerance, "max_steps": max_steps}
+        settings: dict[str, Any] = {"duration": duration, "tolerance": tolerance}
+        settings |= {"max_steps": max_steps, "on_failure": on_failure, "n_jobs": n_jobs}
         fields["weigh_evidence"] = partial(
             circuit_log_evidence,
-            *(settle, circuit, *conditions[:3]),
-            **settings | {"on_failure": on_failure, "n_jobs": n_jobs},
+            settle,
+            circuit,
+            cases,
+            do,
+            evidence_sd,
+            **settings,
         )
     at_rest = "settled" if rule.exact else "approximate"
     return Settled(

@@ -10,6 +10,7 @@ _DELAY = 2
 
 
 class _Bar(tqdm):
+    delay: float
     paused_at = 0.0  # When a notice last showed that something else was taking the time.
 
     def update(self, n: float | None = 1) -> bool | None:

@@ -134,7 +134,9 @@ class Wiring:
     def strengths(self) -> Floats:
         """Each population's decoded output at no input."""
         decoders = self.decoders[:1] if self._all_alike else self.decoders
-        return np.broadcast_to(decoders @ self.population.rates(0.0), self.n_populations)
+        return np.broadcast_to(
+            (decoders * self.population.rates(0.0)).sum(axis=1), self.n_populations
+        )
 
     @cached_property
     def has_designed_gains(self) -> bool:

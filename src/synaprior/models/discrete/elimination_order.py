@@ -31,7 +31,7 @@ def elimination_order(
         raise TooLargeError(
             f"exact inference on this network needs tables of more than {MOST_ENTRIES:,} "
             "probabilities for one case; observe more of the variables in every case, or "
-            "use a circuit with loopy propagation, which is approximate"
+            "use a circuit with dynamics='loopy', which is approximate"
         )
     return best[0], int(best[1])
 
