@@ -26,6 +26,12 @@ def _onnx_circuit(circuit: Circuit, case: Cases, path: Path) -> None:
     path.write_bytes(circuit_model(circuit, case).SerializeToString())
 
 
+def _onnx_discrete(circuit: Circuit, case: Cases, path: Path) -> None:
+    from synaprior.exporters.onnx_discrete import discrete_model
+
+    path.write_bytes(discrete_model(circuit).SerializeToString())
+
+
 def _onnx_cascade(estimator: Any, case: Cases, path: Path) -> None:
     from synaprior.exporters.onnx_cascade import cascade_model
 
@@ -40,7 +46,12 @@ def _nir_circuit(circuit: Circuit, case: Cases, path: Path) -> None:
     nir.write(path, spiking_graph(circuit, case))
 
 
+def _is_discrete(thing: Any) -> bool:
+    return isinstance(thing, Circuit) and thing.compiler.kind == "discrete"
+
+
 TARGETS = (
+    Target(".onnx", "onnx", _is_discrete, _onnx_discrete),
     Target(".onnx", "onnx", lambda thing: isinstance(thing, Circuit), _onnx_circuit),
     Target(".onnx", "onnx", lambda thing: hasattr(thing, "network_"), _onnx_cascade),
     Target(".nir", "nir", lambda thing: isinstance(thing, Circuit), _nir_circuit),
@@ -52,12 +63,18 @@ def export(thing: Any, path: PathLike, *, case: Cases = None) -> None:
 
     An exported circuit takes any evidence and mask. ``case`` is a typical case, which sizes
     NIR's fixed coding ranges. A model with flat priors needs one, and the variables that it
-    observes must then always be observed.
+    observes must then always be observed. A discrete circuit goes only to ``.onnx``, and
+    needs no case.
     """
     ending = Path(path).suffix.lower()
     if ending not in (endings := dict.fromkeys(target.ending for target in TARGETS)):
         known = " or ".join(endings)
         raise InputError(f"{path}: give the ending {known}; for Nengo, call to_nengo")
+    if ending == ".nir" and _is_discrete(thing):
+        raise InputError(
+            f"{path}: NIR has no exponential cell or divisive normalisation, which a discrete "
+            "circuit needs; export one with dynamics 'fast' or 'loopy' to .onnx"
+        )
     target = next((t for t in TARGETS if t.ending == ending and t.takes(thing)), None)
     if target is None:
         raise InputError(

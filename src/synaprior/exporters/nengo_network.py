@@ -22,6 +22,11 @@ def to_nengo(circuit: Circuit, case: Cases = None) -> Any:
     smoothed if the neurons spike. They are ready after ``duration`` seconds. ``ensemble`` holds
     every neuron, population by population.
     """
+    if isinstance(circuit, Circuit) and circuit.compiler.kind == "discrete":
+        raise InputError(
+            "to_nengo is for circuits of linear-Gaussian networks, and this one is discrete; "
+            "export one with dynamics 'fast' or 'loopy' to .onnx"
+        )
     run = started(circuit, case, "to_nengo")
     nengo = require("nengo", "nengo")
     neuron = circuit.wiring.neuron

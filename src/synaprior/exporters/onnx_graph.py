@@ -43,10 +43,10 @@ class Graph:
     def finished(self) -> Any:
         return helper.make_graph(self.nodes, self.name, self.inputs, self.outputs, self.constants)
 
-    def model(self, metadata: Mapping[str, object]) -> Any:
+    def model(self, metadata: Mapping[str, object], opset: int = _OPSET) -> Any:
         model = helper.make_model(
             self.finished(),
-            opset_imports=[helper.make_opsetid("", _OPSET)],
+            opset_imports=[helper.make_opsetid("", opset)],
             ir_version=_IR_VERSION,
             producer_name="synaprior",
             producer_version=synaprior.__version__,
