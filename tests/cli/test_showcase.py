@@ -35,3 +35,10 @@ def test_both_models_neglect_the_same_prior():
     rows = re.findall(r"^(\d+) +(\S+) +(\S+) +\S+$", cli("example", "neglect").stdout, re.M)
     step, circuit, observer = np.array(rows, float).T
     np.testing.assert_allclose([circuit, observer], [2 / (1 + 0.8**step)] * 2, atol=0.01)
+
+
+def test_both_models_neglect_the_base_rate_of_cabs():
+    rows = re.findall(r"^(\d+) +(\S+) +(\S+) +\S+$", cli("example", "cab").stdout, re.M)
+    step, circuit, observer = np.array(rows, float).T
+    odds = 4 * (0.15 / 0.85) ** (0.8**step)
+    np.testing.assert_allclose([circuit, observer], [odds / (1 + odds)] * 2, atol=0.002)

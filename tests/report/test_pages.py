@@ -15,6 +15,12 @@ from synaprior.examples.judgements import simulated_study
 
 HOSTILE = "<b id=x>$\\frac$&\u6e29"
 CAB = (Path(sp.__file__).with_name("examples") / "cab.toml").read_text()
+BIF = f"""network cab {{ }}
+variable "{HOSTILE}" {{ type discrete [ 2 ] {{ "{HOSTILE}", green }}; }}
+variable witness {{ type discrete [ 2 ] {{ blue, green }}; }}
+probability ( "{HOSTILE}" ) {{ table 0.15, 0.85; }}
+probability ( witness | "{HOSTILE}" ) {{ ("{HOSTILE}") 0.8, 0.2; (green) 0.2, 0.8; }}
+"""
 PAGES = {
     "circuit": (
         "circuit infer m.txt --given crop=5 --sd",
@@ -25,6 +31,16 @@ PAGES = {
         "circuit infer m.txt --given crop=5 --dynamics spiking --lesion 1 --on-failure flag",
         FARM_TEXT,
         ["Warning: 1 of 1 cases did not settle"],
+    ),
+    "discrete": (
+        "circuit infer m.bif --likelihood witness=blue:3,green:1 --dynamics spiking --log-evidence",
+        BIF,
+        [HOSTILE, "0.246835", "measured", "log evidence", "Cases settled: 1 of 1"],
+    ),
+    "dead": (
+        "circuit infer m.bif --do witness=blue --lesion 1 --on-failure flag",
+        BIF,
+        ["Warning: 1 of 1 cases did not settle", "Some variables have no answer"],
     ),
     "decay": (
         "observer decay m.toml --value 'says blue'",

@@ -1,42 +1,166 @@
 """Printing a circuit's answers."""
 
 import math
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import repeat
+from typing import Any
 
 import click
+import numpy as np
 import pandas as pd
 
 from synaprior.cli.circuit_inputs import Question
 from synaprior.cli.common import emit, emit_json, records
-from synaprior.inference.comparison import beside_exact
+from synaprior.errors import SynapriorWarning
+from synaprior.inference.comparison import (
+    TOO_LARGE,
+    Columns,
+    case_names,
+    compare,
+    comparison_for,
+    if_small_enough,
+    side_by_side,
+)
+from synaprior.inference.explanations import Explanation, Joint
 from synaprior.inference.settled import Settled
-from synaprior.models.gaussian.network import GaussianNetwork
+from synaprior.models.kinds import Model
 
 _ESCAPES = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
 
 
-def print_answers(model: GaussianNetwork, question: Question, result: Settled, style: str) -> None:
-    labels = question.labels
+def announce(status: pd.Series) -> None:
+    """CSV has no room for a status, so any but "settled" is said on stderr."""
+    if unsettled := (status == "unsettled").sum():
+        message = f"{unsettled} of {len(status)} cases did not settle on the exact answer"
+        warnings.warn(message, SynapriorWarning, stacklevel=1)
+    if rough := (status == "approximate").sum():
+        message = f"{rough} of {len(status)} cases are approximate, and their error is unknown"
+        click.echo(f"note: {message}", err=True)
+
+
+def flat(answers: pd.DataFrame) -> pd.DataFrame:
+    """With one line of headings, as in ``HR=HIGH``."""
+    if answers.columns.nlevels == 1:
+        return answers
+    return answers.set_axis(["=".join(pair) for pair in answers.columns], axis=1)
+
+
+def print_answers(
+    model: Model, question: Question, result: Settled, style: str, log_evidence: bool
+) -> None:
+    key, labels = comparison_for(model).answer, question.labels
+    answers = getattr(result, key)
+    logs = result.log_evidence.to_frame("log_evidence") if log_evidence else None
     if style == "csv":
         spreads = None if result.sd is None else result.sd.add_prefix("sd ")
-        emit(pd.concat([labels, result.mean, spreads], axis=1))
+        emit(pd.concat([labels, flat(answers), spreads, logs], axis=1))
     elif style == "json":
-        parts = {"id": labels, "mean": result.mean, "sd": result.sd}
-        nested = {key: records(part) for key, part in parts.items() if part is not None}
-        rows = enumerate(records(result.statistics))
-        emit_json([own | {key: part[row] for key, part in nested.items()} for row, own in rows])
+        parts = {"id": labels, key: answers, "sd": result.sd}
+        nested = {name: _nested(part) for name, part in parts.items() if part is not None}
+        _print_json(pd.concat([result.statistics, logs], axis=1), nested)
     else:
-        for row, (title, table) in enumerate(beside_exact(model, result, *question)):
-            click.echo("\n" * (row > 0) + f"{title}\n{_aligned(table)}")
+        comparison = compare(model, question.cases, question.conditions)
+        right, rows = comparison.posterior, range(len(answers))
+        notes: Iterable[str] = repeat("")
+        if log_evidence:
+            notes = _notes("Log evidence", result.log_evidence, right and right.log_evidence)
+        tables = comparison.tables(result, len(rows))
+        _print_cases(labels, [result.summary(row) for row in rows], tables, notes, right is None)
 
 
-def _aligned(table: pd.DataFrame) -> str:
+def print_joint(model: Model, question: Question, result: Joint, style: str) -> None:
+    found, names = result.probabilities, result.probabilities.columns.names
+    states = [dict(zip(names, own, strict=True)) for own in found.columns]
+    headings = [", ".join(map("=".join, own.items())) for own in states]
+    if style == "csv":
+        emit(pd.concat([question.labels, found.set_axis(headings, axis=1)], axis=1))
+    elif style == "json":
+        cells = [
+            [{"states": own, "probability": p} for own, p in zip(states, row.values(), strict=True)]
+            for row in records(found)
+        ]
+        _print_json(
+            result.status.to_frame("status"), {"id": records(question.labels), "joint": cells}
+        )
+    else:
+        posterior = compare(model, question.cases, question.conditions).posterior
+        right = posterior and if_small_enough(lambda: posterior.joint(names).to_numpy())
+        values = found.to_numpy()
+        tables = ({"states": headings} | side_by_side(values, right, k) for k in range(len(values)))
+        _print_cases(question.labels, result.status.tolist(), tables, repeat(""), right is None)
+
+
+def print_explanations(model: Model, question: Question, result: Explanation, style: str) -> None:
+    logs = result.log_probability.rename("log_probability")
+    if style == "csv":
+        emit(pd.concat([question.labels, result.states, logs], axis=1))
+    elif style == "json":
+        nested = {"id": records(question.labels), "states": records(result.states)}
+        _print_json(pd.concat([result.status.rename("status"), logs], axis=1), nested)
+    else:
+        comparison = compare(model, question.cases, question.conditions)
+        sides, right = {"circuit": result.states.fillna("-").to_numpy()}, None
+        if comparison.posterior:
+            best = comparison.posterior.most_probable
+            sides["exact"], right = best.iloc[:, :-1].to_numpy(), best.iloc[:, -1]
+        tables = (
+            {"variable": model.names, "role": comparison.roles(row)}
+            | {side: states[row] for side, states in sides.items()}
+            for row in range(len(logs))
+        )
+        notes = _notes("Log probability", logs, right)
+        _print_cases(question.labels, result.status.tolist(), tables, notes, right is None)
+
+
+def _nested(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    if table.columns.nlevels == 1:
+        return records(table)
+    rows: list[dict[Any, Any]] = []
+    for row in records(table):
+        rows.append({})
+        for (name, state), value in row.items():
+            rows[-1].setdefault(name, {})[state] = value
+    return rows
+
+
+def _print_json(statistics: pd.DataFrame, nested: dict[str, list[Any]]) -> None:
+    rows = enumerate(records(statistics))
+    emit_json([own | {key: part[row] for key, part in nested.items()} for row, own in rows])
+
+
+def _notes(name: str, found: pd.Series, right: pd.Series | None) -> Iterator[str]:
+    exact = repeat("") if right is None else (f", exact {_number(value)}" for value in right)
+    return (f"\n{name}: circuit {_number(a)}{b}" for a, b in zip(found, exact, strict=False))
+
+
+def _print_cases(
+    labels: pd.DataFrame,
+    summaries: list[str],
+    tables: Iterable[Columns],
+    notes: Iterable[str],
+    too_large: bool,
+) -> None:
+    if too_large:
+        click.echo(f"{TOO_LARGE}\n")
+    cases = zip(case_names(labels, len(summaries)), summaries, tables, notes, strict=False)
+    for row, (name, summary, table, note) in enumerate(cases):
+        click.echo("\n" * (row > 0) + f"{name}: {summary}\n{_aligned(table)}{note}")
+
+
+def _aligned(table: Columns) -> str:
     """What ``emit`` prints for a table, without pandas' millisecond of setup for each case."""
     columns = []
-    for name, cells in zip(table.columns.tolist(), table.to_numpy().T.tolist(), strict=True):
+    for name, column in table.items():
+        cells = column.tolist() if isinstance(column, np.ndarray) else column
         if isinstance(cells[0], str):
-            texts = [name, *(cell.translate(_ESCAPES) for cell in cells)]
+            texts = [name, *(c if c.isprintable() else c.translate(_ESCAPES) for c in cells)]
         else:
-            texts = [f" {name}", *("-" if math.isnan(cell) else f"{cell:.6g}" for cell in cells)]
+            texts = [f" {name}", *map(_number, cells)]
         width = max(map(len, texts))
         columns.append([text.rjust(width) for text in texts])
     return "\n".join(map(" ".join, zip(*columns, strict=True)))
+
+
+def _number(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.6g}"

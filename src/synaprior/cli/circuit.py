@@ -1,6 +1,7 @@
 """``synaprior circuit``: Barber and Clark's circuits."""
 
-import warnings
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +10,24 @@ import click
 import synaprior as sp
 from synaprior.cli import common
 from synaprior.cli.circuit_inputs import (
+    Question,
     build_circuit,
+    circuit_and_question,
     circuit_options,
+    failure_option,
     given_option,
     question_options,
-    read_question,
-    values_for,
 )
 from synaprior.cli.common import FILE
-from synaprior.errors import SynapriorWarning
+from synaprior.errors import InputError
 
 
 @click.group()
 def circuit() -> None:
-    """Compile Gaussian Bayesian networks into neural circuits, and run them.
+    """Compile Gaussian or discrete Bayesian networks into neural circuits, and run them.
 
-    MODEL is pgmpy JSON, a bnlearn fit, GeNIe's .xdsl, equation text or a saved circuit.
+    MODEL is BIF, Hugin's .net, GeNIe's .xdsl, a bnlearn fit, pgmpy JSON, equation text or a
+    saved circuit.
     """
 
 
@@ -32,47 +35,81 @@ def circuit() -> None:
 @circuit_options
 @question_options
 @click.option("--sd", is_flag=True, help="Also read the posterior sd from the circuit.")
+@click.option("--log-evidence", is_flag=True, help="Also read each case's log probability.")
 @click.option("--duration", type=float, help="Seconds, for a spiking or noisy one.  [default: 5]")
-@click.option("--tolerance", type=float, help="In posterior sd.  [default: 1e-5; if noisy, 0.1]")
-@click.option("--max-steps", type=int, help="Give up here.  [default: 5000000]")
 @click.option(
-    "--on-failure",
-    type=click.Choice(["raise", "flag"]),
-    default="raise",
-    show_default=True,
-    help="'flag' prints an answer that did not settle, with a warning.",
+    "--tolerance",
+    type=float,
+    help="In posterior sd, or total variation.  [default: 1e-5; if noisy, 0.1 sd or 0.02]",
 )
+@click.option("--max-steps", type=int, help="Give up here.  [default: 5000000]")
+@failure_option
 @common.id_option
 @common.format_option
 @common.report_option
-def infer(
-    evidence: Path | None,
-    given: tuple[str, ...],
-    do: tuple[str, ...],
-    evidence_sd: tuple[str | Path, ...],
-    missing: tuple[str, ...],
-    ids: tuple[str, ...],
-    style: str,
-    report: Path | None,
-    **building: Any,
-) -> None:
-    """Find posterior means with neurons, and print them beside the exact ones."""
-    from synaprior.cli.answers import print_answers
+def infer(log_evidence: bool, style: str, report: Path | None, **options: Any) -> None:
+    """Find posterior means or probabilities with neurons, and print them beside the exact ones."""
+    from synaprior.cli.answers import announce, print_answers
 
     keys = ("sd", "duration", "tolerance", "max_steps", "on_failure")
-    running = {key: building.pop(key) for key in keys}
-    neurons = build_circuit(**building)
-    question = read_question(neurons.model, evidence, given, do, evidence_sd, missing, ids)
+    running = {key: options.pop(key) for key in keys}
+    neurons, question = circuit_and_question(**options)
     result = sp.settle(neurons, question.cases, **question.conditions, **running)
-    if unsettled := (result.status != "settled").sum():
-        message = f"{unsettled} of {len(result.status)} cases did not settle on the exact answer"
-        warnings.warn(message, SynapriorWarning, stacklevel=1)
-    print_answers(neurons.model, question, result, style)
+    announce(result.status)
+    print_answers(neurons.model, question, result, style, log_evidence)
     if report:
         from synaprior.cli.reporting import write_report
         from synaprior.report.circuits import circuit_page
 
-        write_report(circuit_page(neurons, result, *question), report)
+        write_report(circuit_page(neurons, result, *question, log_evidence), report)
+
+
+@circuit.command()
+@circuit_options
+@click.argument("variables", nargs=-1, required=True, metavar="VARIABLE...")
+@question_options
+@failure_option
+@common.id_option
+@common.format_option
+def joint(variables: tuple[str, ...], on_failure: str, style: str, **options: Any) -> None:
+    """Find the joint probabilities of some variables of a discrete network."""
+    from synaprior.cli.answers import announce, print_joint
+
+    neurons, question = _discrete("joint", options)
+    conditions = question.conditions
+    result = sp.joint(neurons, question.cases, variables, **conditions, on_failure=on_failure)
+    announce(result.status)
+    print_joint(neurons.model, question, result, style)
+
+
+@circuit.command()
+@circuit_options
+@question_options
+@failure_option
+@common.id_option
+@common.format_option
+def explain(on_failure: str, style: str, **options: Any) -> None:
+    """Find the most probable states of all of a discrete network's variables together.
+
+    Where several explanations tie, the circuit's may differ from the exact one. Their log
+    probabilities then agree.
+    """
+    from synaprior.cli.answers import announce, print_explanations
+
+    neurons, question = _discrete("explain", options)
+    result = sp.most_probable(neurons, question.cases, **question.conditions, on_failure=on_failure)
+    announce(result.status)
+    print_explanations(neurons.model, question, result, style)
+
+
+def _discrete(command: str, options: dict[str, Any]) -> tuple[sp.Circuit, Question]:
+    neurons, question = circuit_and_question(**options)
+    if not isinstance(neurons.model, sp.DiscreteNetwork):
+        raise InputError(
+            f"{options['model']}: it is {neurons.compiler.kind}, and {command} is for discrete "
+            "networks; use circuit infer"
+        )
+    return neurons, question
 
 
 @circuit.command()
@@ -85,25 +122,23 @@ def infer(
 @common.plot_option
 @click.option("--raster", type=FILE, help="Draw the recorded neurons' spikes or rates here.")
 def simulate(
-    evidence: Path | None,
-    given: tuple[str, ...],
-    do: tuple[str, ...],
-    evidence_sd: tuple[str | Path, ...],
-    missing: tuple[str, ...],
     steps: int | None,
     every: int,
     record: tuple[str, ...],
     output: Path | None,
     plot: Path | None,
     raster: Path | None,
-    **building: Any,
+    **options: Any,
 ) -> None:
-    """Write the decoded means over time as CSV. Rows of evidence are shown in turn."""
-    neurons = build_circuit(**building)
-    cases, _, conditions = read_question(neurons.model, evidence, given, do, evidence_sd, missing)
+    """Write means or probabilities over time as CSV. Rows of evidence are shown in turn."""
+    from synaprior.cli.answers import flat
+    from synaprior.inference.comparison import comparison_for
+
+    neurons, (cases, _, conditions) = circuit_and_question(**options)
     recording: dict[str, Any] = {"every": every, "record": record or None, "rates": bool(raster)}
     course = sp.simulate(neurons, cases, steps=steps, **recording, **conditions)
-    common.emit(course.mean.reset_index(allow_duplicates=True), "csv", output)
+    answers = flat(getattr(course, comparison_for(neurons.model).answer))
+    common.emit(answers.reset_index(allow_duplicates=True), "csv", output)
     if plot:
         sp.plot.save(sp.plot.time_course(course), plot)
     if raster:
@@ -155,5 +190,7 @@ def export(given: tuple[str, ...], output: Path, **building: Any) -> None:
 
     The file takes any evidence. --given is a typical case, needed only for flat priors.
     """
+    from synaprior.cli.circuit_values import values_for
+
     neurons = build_circuit(**building)
     sp.export(neurons, output, case=values_for(neurons.model, given, "--given"))

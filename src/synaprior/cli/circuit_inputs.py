@@ -16,14 +16,17 @@ from synaprior.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from synaprior.models.kinds import Model
+
 _COMPILING = ("n_neurons", "dynamics", "noise", "activation")
+_ASKING = ("evidence", "given", "do", "evidence_sd", "likelihood", "missing", "ids")
 
 
-def _pairs_and_files(_: Any, __: Any, values: tuple[str, ...]) -> tuple[str | Path, ...]:
+def _pairs_and_files(_: Any, option: Any, values: tuple[str, ...]) -> tuple[str | Path, ...]:
     """A file's name may hold an equals sign, so whatever exists is a file."""
     if unknown := [value for value in values if "=" not in value and not os.path.exists(value)]:
         raise InputError(
-            f"--evidence-sd {unknown[0]}: write it as NAME=VALUE, or name a table that exists"
+            f"{option.opts[0]} {unknown[0]}: write it as NAME=VALUE, or name a table that exists"
         )
     return tuple(Path(value) if os.path.exists(value) else value for value in values)
 
@@ -31,11 +34,17 @@ def _pairs_and_files(_: Any, __: Any, values: tuple[str, ...]) -> tuple[str | Pa
 circuit_options = common.options(
     click.argument("model", type=FILE),
     common.object_option,
-    click.option("--neurons", "n_neurons", type=int, help="In each population.  [default: 20]"),
+    click.option(
+        "--neurons",
+        "n_neurons",
+        type=int,
+        help="In each population.  [default: 20; if discrete, 1, or 40 that spike]",
+    ),
     click.option(
         "--dynamics",
-        type=click.Choice(["fast", "paper", "spiking"]),
-        help="'paper' is Barber and Clark's Eq. 13.  [default: fast]",
+        type=click.Choice(["fast", "paper", "spiking", "loopy"]),
+        help="'paper' is Barber and Clark's Eq. 13. 'loopy' approximates a discrete network that "
+        "is too large for the others.  [default: fast]",
     ),
     click.option("--noise", type=float, metavar="SD", help="Build it to bear this rate noise."),
     click.option(
@@ -51,7 +60,7 @@ circuit_options = common.options(
     common.seed_option,
 )
 given_option = click.option(
-    "--given", multiple=True, metavar="NAME=VALUE", help="One observed value."
+    "--given", multiple=True, metavar="NAME=VALUE", help="One observed number or state."
 )
 question_options = common.options(
     click.option("--evidence", type=FILE, help="A table with a row per case; blank = unobserved."),
@@ -64,12 +73,26 @@ question_options = common.options(
         callback=_pairs_and_files,
         help="Measurement noise, or a table of it with a row per case; blank = exact.",
     ),
+    click.option(
+        "--likelihood",
+        multiple=True,
+        metavar="NAME=STATE:NUMBER,...|FILE",
+        callback=_pairs_and_files,
+        help="Uncertain evidence on a discrete variable, or a table with columns NAME=STATE.",
+    ),
     common.missing_option,
+)
+failure_option = click.option(
+    "--on-failure",
+    type=click.Choice(["raise", "flag"]),
+    default="raise",
+    show_default=True,
+    help="'flag' prints an answer that did not settle, with a warning.",
 )
 
 
 class Question(NamedTuple):
-    """Cases, the identifier columns that go with them, and ``do`` and ``evidence_sd``."""
+    """Cases, the identifier columns that go with them, ``do`` and uncertain evidence."""
 
     cases: pd.DataFrame
     labels: pd.DataFrame
@@ -93,24 +116,41 @@ def build_circuit(model: Path, name: str | None, seed: int, **settings: Any) -> 
     return damaged(circuit, settings, seed)
 
 
-def read_question(
-    model: sp.GaussianNetwork,
+def circuit_and_question(**options: Any) -> tuple[sp.Circuit, Question]:
+    """From the values of ``circuit_options``, ``question_options`` and any ``--id``."""
+    asking = {key: options.pop(key) for key in _ASKING if key in options}
+    circuit = build_circuit(**options)
+    return circuit, _read_question(circuit.model, **asking)
+
+
+def _read_question(
+    model: Model,
     evidence: Path | None,
     given: tuple[str, ...],
     do: tuple[str, ...],
-    evidence_sd: tuple[str | Path, ...],
     missing: tuple[str, ...],
     ids: tuple[str, ...] = (),
+    **uncertain: tuple[str | Path, ...],
 ) -> Question:
     import pandas as pd
 
-    from synaprior.cli.circuit_tables import read_cases, read_sd
+    from synaprior.cli.circuit_tables import read_cases, read_likelihoods, read_sd
+    from synaprior.cli.circuit_values import likelihoods_for, values_for
+    from synaprior.inference.comparison import comparison_for
 
-    files = [value for value in evidence_sd if isinstance(value, Path)]
-    pairs = tuple(value for value in evidence_sd if isinstance(value, str))
-    forced, sd = values_for(model, do, "--do"), values_for(model, pairs, "--evidence-sd")
+    key = comparison_for(model).uncertainty
+    flag, values = _flag(key), uncertain.pop(key)
+    if unsuited := [name for name in uncertain if uncertain[name]]:
+        raise InputError(f"{_flag(unsuited[0])} does not suit this kind of network; use {flag}")
+    read_pairs, read_file = {
+        "evidence_sd": (values_for, read_sd),
+        "likelihood": (likelihoods_for, read_likelihoods),
+    }[key]
+    files = [value for value in values if isinstance(value, Path)]
+    pairs = tuple(value for value in values if isinstance(value, str))
+    forced, constant = values_for(model, do, "--do"), read_pairs(model, pairs, flag)
     if len(files) > 1:
-        raise InputError(f"--evidence-sd {files[1]}: this is a second table; join them into one")
+        raise InputError(f"{flag} {files[1]}: this is a second table; join them into one")
     if evidence is not None:
         if given:
             raise InputError("--evidence and --given cannot be combined; use one")
@@ -123,17 +163,13 @@ def read_question(
         cases = pd.DataFrame([values_for(model, given, "--given") or {}], index=[0])
         labels = pd.DataFrame(index=[0])
     if not files:
-        return Question(cases, labels, {"do": forced, "evidence_sd": sd})
+        return Question(cases, labels, {"do": forced} | ({key: constant} if constant else {}))
 
-    table = read_sd(model, files[0], labels, missing, sd or {})
-    if len(cases) == 1:  # A lone case is asked once for each row of noise.
+    table = read_file(model, files[0], labels, missing, constant or {})
+    if len(cases) == 1:  # A lone case is asked once for each row of the table.
         cases, labels = (f.loc[[0] * len(table)].reset_index(drop=True) for f in (cases, labels))
-    return Question(cases, labels, {"do": forced, "evidence_sd": table})
+    return Question(cases, labels, {"do": forced, key: table})
 
 
-def values_for(
-    model: sp.GaussianNetwork, pairs: tuple[str, ...], flag: str
-) -> dict[str, float] | None:
-    values = common.numbers_by_name(pairs, flag)
-    model.index.find_each(values, flag)
-    return values or None
+def _flag(argument: str) -> str:
+    return "--" + argument.replace("_", "-")

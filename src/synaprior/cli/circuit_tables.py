@@ -1,21 +1,24 @@
-"""The tables of a question to a circuit: its cases, and their measurement noise."""
+"""The tables of a question to a circuit: its cases, and their uncertain evidence."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from synaprior.cli.circuit_values import split, states_of
 from synaprior.cli.common import identifiers
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.io.columns import Table
 from synaprior.io.files import naming
 from synaprior.io.tables import read_table
-from synaprior.models.gaussian.network import GaussianNetwork
+from synaprior.models.discrete.cells import states_in
+from synaprior.models.kinds import Model
 
 
 def read_cases(
-    model: GaussianNetwork, path: Path, ids: Sequence[str], missing: Sequence[str]
+    model: Model, path: Path, ids: Sequence[str], missing: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The cases, and their identifier columns."""
     table = read_table(path, model.names, labels=ids, blank_rows=True, missing=missing)
@@ -30,7 +33,7 @@ def read_cases(
 
 
 def read_sd(
-    model: GaussianNetwork,
+    model: Model,
     path: Path,
     labels: pd.DataFrame,
     missing: Sequence[str],
@@ -38,29 +41,74 @@ def read_sd(
 ) -> pd.DataFrame:
     """The noise on the cases with these identifiers. The index gives each row's case."""
     table = read_table(path, model.names, labels=list(labels), blank_rows=True, missing=missing)
-    ids = list(filter(table.has, labels))
-    own = identifiers(table, ids)
-    sd = _variables(model, table, own)
-    if len(labels) > 1 and len(sd) != len(labels) and (ids or len(sd) > 1):
-        raise InputError(
-            f"{path}: it has {len(sd)} rows for {len(labels)} cases; give one per case"
-        )
-    in_table = model.index.find_each(sd.columns)
-    if twice := [name for name in constant if model.index.find(name) in in_table]:
-        raise InputError(f"--evidence-sd {twice[0]}: it is also a column of {path}; keep one")
-    if ids:
-        sd.index = _case_numbers(table, own, labels[ids])
+    own = identifiers(table, list(filter(table.has, labels)))
+    sd = _by_case(_variables(model, table, own), table, own, labels)
+    _check_once(model, sd.columns, constant, "--evidence-sd", path)
     return pd.concat([sd, pd.DataFrame(constant, sd.index)], axis=1)
 
 
-def _variables(model: GaussianNetwork, table: Table, labels: pd.DataFrame) -> pd.DataFrame:
+def read_likelihoods(
+    model: Model,
+    path: Path,
+    labels: pd.DataFrame,
+    missing: Sequence[str],
+    constant: Mapping[str, Any],
+) -> pd.DataFrame:
+    """As ``read_sd``, from columns headed ``NAME=STATE``."""
+    known = [f"{name}={state}" for name in model.names for state in states_of(model, name) or ()]
+    table = read_table(path, known, labels=list(labels), blank_rows=True, missing=missing)
+    own = identifiers(table, list(filter(table.has, labels)))
+    columns = [table.find(column) for column in table.columns if column not in own]
+    pairs = [split(model, column) for column in columns]
+    if strays := [
+        c for c, (name, _) in zip(columns, pairs, strict=True) if not states_of(model, name)
+    ]:
+        raise InputError(
+            f"{path}: column '{strays[0]}' names no state of a variable; head it as in "
+            f"'{known[0]}' (an identifier column needs --id)"
+        )
+    numbers = _by_case(table.frame(columns, blanks=True), table, own, labels)
+    _check_once(model, {name for name, _ in pairs}, constant, "--likelihood", path)
+    fixed = {(name, state): p for name in constant for state, p in constant[name].items()}
+    joined = pd.concat(
+        [numbers, pd.DataFrame(dict(enumerate(fixed.values())), numbers.index)], axis=1
+    )
+    return joined.set_axis(pd.MultiIndex.from_tuples([*pairs, *fixed], names=[None, None]), axis=1)
+
+
+def _by_case(
+    values: pd.DataFrame, table: Table, own: pd.DataFrame, labels: pd.DataFrame
+) -> pd.DataFrame:
+    ids = list(filter(table.has, labels))
+    if len(labels) > 1 and len(values) != len(labels) and (ids or len(values) > 1):
+        raise InputError(
+            f"{table.source}: it has {len(values)} rows for {len(labels)} cases; give one per case"
+        )
+    return values.set_axis(_case_numbers(table, own, labels[ids])) if ids else values
+
+
+def _check_once(
+    model: Model, columns: Iterable[str], constant: Iterable[str], flag: str, path: Path
+) -> None:
+    in_table = set(map(model.index.find, columns))
+    if twice := [name for name in constant if model.index.find(name) in in_table]:
+        raise InputError(f"{flag} {twice[0]}: it is also a column of {path}; keep one")
+
+
+def _variables(model: Model, table: Table, labels: pd.DataFrame) -> pd.DataFrame:
     columns = [table.find(column) for column in table.columns if column not in labels]
     with naming(table.source):
         try:
             model.index.find_each(columns)
         except InputError as error:
             raise InputError(f"{error} (an identifier column needs --id)") from None
-    return table.frame(columns, blanks=True)
+    known = {name: states for name in columns if (states := states_of(model, name))}
+    named = table.state_frame(known)
+    with naming(table.source):  # Checked here, so that a fault names the file.
+        for name, states in known.items():
+            states_in(states, named[name])
+    numbers = table.frame([name for name in columns if name not in known], blanks=True)
+    return pd.concat([numbers, named], axis=1) if known else numbers
 
 
 def _case_numbers(table: Table, own: pd.DataFrame, labels: pd.DataFrame) -> pd.Index:

@@ -87,11 +87,6 @@ def number(text: str, place: str) -> float:
     return value
 
 
-def numbers_by_name(pairs: Sequence[str], flag: str) -> dict[str, float]:
-    found = assignments(pairs, flag)
-    return {name: number(text, f"{flag} {name}") for name, text in found.items()}
-
-
 def identifiers(table: Table, ids: Sequence[str]) -> pd.DataFrame:
     """The columns that pass through to the output, exactly as they were written."""
     import pandas as pd

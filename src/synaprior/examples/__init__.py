@@ -3,8 +3,8 @@
 # Each name maps to its module and a line about it.
 EXAMPLES = {
     "cues": ("cues", "A circuit pools sight, sound and touch into one position."),
-    "cab": ("textbook", "The cab problem, as an observer forgets the base rate."),
-    "mammography": ("textbook", "The same for the mammography problem."),
+    "cab": ("cab", "The cab problem, as an observer and a circuit forget the base rate."),
+    "mammography": ("textbook", "An observer does the same in the mammography problem."),
     "casscells": ("textbook", "The same for the Casscells problem."),
     "neglect": ("neglect", "A circuit and an observer neglect the same prior."),
     "judgements": ("judgements", "Fit and compare accounts of judgement, on simulated data."),

@@ -13,6 +13,7 @@ PROBLEMS = {
     "mammography": ("cancer", "positive", 0.75),
     "casscells": ("disease", "positive", 0.95),
 }
+RATE = 0.2
 
 
 def run(name: str) -> Axes:
@@ -20,7 +21,7 @@ def run(name: str) -> Axes:
     observer = sp.learn_observer(
         **read_description(Path(__file__).with_name(f"{name}.toml")), rng=0
     )
-    course = observer.forgetting(rate=0.2, steps=30, observation=observation)
+    course = observer.forgetting(rate=RATE, steps=30, observation=observation)
     answer = course[f"posterior {hypothesis}"]
 
     print(f"P({hypothesis} | {observation}) as the prior module loses 20% of its weight per step\n")

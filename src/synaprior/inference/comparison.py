@@ -1,57 +1,209 @@
-"""A circuit's answers set beside the exact ones. No circuit uses this to find an answer."""
+"""A circuit's answers set beside the exact ones. No circuit uses this to find an answer.
 
-from collections.abc import Iterator, Mapping
+Commands, reports and sweeps learn here what differs between kinds of model.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from synaprior.compilers.circuit import Circuit
 from synaprior.inference.settled import Settled
-from synaprior.models.gaussian.evidence import Evidence, prepare_evidence
+from synaprior.models.discrete import evidence as discrete
+from synaprior.models.discrete.elimination_order import TooLargeError
+from synaprior.models.discrete.exact import DiscretePosterior
+from synaprior.models.discrete.network import DiscreteNetwork
+from synaprior.models.gaussian import evidence as gaussian
 from synaprior.models.gaussian.exact import ExactPosterior, exact_sd
 from synaprior.models.gaussian.network import GaussianNetwork
-from synaprior.support.checks import Array
+from synaprior.models.kinds import Model
+from synaprior.support.checks import Array, Floats
+
+Columns = dict[str, Any]  # A table as plain arrays, since a DataFrame costs a millisecond a case.
+TOO_LARGE = "The network is too large for exact inference, so there is nothing to compare with."
 
 
-def beside_exact(
-    model: GaussianNetwork,
-    result: Settled,
-    cases: pd.DataFrame,
-    labels: pd.DataFrame,
-    conditions: Mapping[str, Any],
-) -> Iterator[tuple[str, pd.DataFrame]]:
-    """A title and a table for each case. ``conditions`` holds ``do`` and ``evidence_sd``."""
-    evidence = prepare_evidence(model, cases, **conditions)
-    return case_tables(evidence, ExactPosterior(evidence).mean, result, labels, len(result.mean))
+class Comparison(ABC):
+    """Some cases, and their exact ``posterior``: None where the network is too large for one."""
+
+    answer: str  # The attribute of a result that holds the answers.
+    noun: str  # What one of those is called.
+    plural: str
+    uncertainty: str  # The argument that gives uncertain evidence.
+    units: str  # Of the error and of ``gaps``, as a sentence.
+    posterior: Any
+
+    @abstractmethod
+    def __init__(self, model: Any, cases: Any, conditions: Mapping[str, Any]) -> None: ...
+
+    @staticmethod
+    def states(model: Any, position: int) -> tuple[str, ...] | None:
+        """What a variable's values are called, or None if they are numbers."""
+        return None
+
+    @abstractmethod
+    def roles(self, row: int) -> Array:
+        """For each variable: observed, measured, set or inferred."""
+
+    @abstractmethod
+    def tables(self, result: Settled, n_cases: int) -> Iterator[Columns]:
+        """For each of the first few cases, a row per answer."""
+
+    @abstractmethod
+    def gaps(self, result: Settled) -> Floats:
+        """[case, variable]: how far the circuit is from the exact answer."""
+
+    @abstractmethod
+    def first_question(self) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """Case 1 and its own conditions, since those may be tables with a row for each case."""
+
+    @abstractmethod
+    def movement(self, circuit: Circuit, result: Settled) -> pd.Series:
+        """How far case 1 moves each variable, under the label of the answer that shows it best."""
+
+    def exact(self, result: Settled) -> pd.DataFrame:
+        """The exact answers, or NaN in their place."""
+        if self.posterior is None:
+            return getattr(result, self.answer) * np.nan
+        return getattr(self.posterior, self.answer)
 
 
-def case_tables(
-    evidence: Evidence, exact_means: pd.DataFrame, result: Settled, labels: pd.DataFrame, most: int
-) -> Iterator[tuple[str, pd.DataFrame]]:
-    """A title and a table for each of the first few cases."""
-    sd = exact_sd(evidence, 0 if result.sd is None else most)
-    for row in range(min(most, len(exact_means))):
-        found, right = result.mean.iloc[row].to_numpy(), exact_means.iloc[row].to_numpy()
-        table = pd.DataFrame(
-            {
-                "variable": exact_means.columns,
-                "role": _roles(evidence, evidence.pattern_of_case[row]),
-                "circuit": found,
-                "exact": right,
-                "difference": [float(f"{gap:.1e}") for gap in found - right],
-            }
-        )
+class _Gaussian(Comparison):
+    answer, noun, plural, uncertainty = "mean", "mean", "means", "evidence_sd"
+    units = (
+        "The error is the circuit's own estimate, in posterior sd. The largest difference "
+        "is in the variables' units."
+    )
+
+    def __init__(self, model: Any, cases: Any, conditions: Mapping[str, Any]) -> None:
+        self.names = np.array(model.names, object)
+        self.evidence = gaussian.prepare_evidence(model, cases, **conditions)
+        self.posterior = ExactPosterior(self.evidence)
+
+    def roles(self, row: int) -> Array:
+        evidence, n = self.evidence, len(self.names)
+        pattern = evidence.pattern_of_case[row]
+        roles = np.where(evidence.clamped[pattern, :n], "observed", "inferred")
+        roles[evidence.measured[evidence.clamped[pattern, n:]]] = "measured"
+        roles[evidence.intervened[pattern, :n]] = "set"
+        return roles
+
+    def tables(self, result: Settled, n_cases: int) -> Iterator[Columns]:
+        found, right = result.mean.to_numpy(), self.posterior.mean.to_numpy()
+        sds = {}
         if result.sd is not None:
-            table["circuit sd"] = result.sd.iloc[row].to_numpy()
-            table["exact sd"] = sd[row]
-        label = labels.iloc[row if len(labels) > 1 else 0]  # A lone case may be repeated.
-        named = "".join(f", {name} = {value}" for name, value in label.items())
-        yield f"Case {row + 1}{named}: {result.summary(row)}", table
+            sds = {"circuit sd": result.sd.to_numpy(), "exact sd": exact_sd(self.evidence, n_cases)}
+        for row in range(n_cases):
+            table = {"variable": self.names, "role": self.roles(row)}
+            yield table | side_by_side(found, right, row) | {k: sd[row] for k, sd in sds.items()}
+
+    def gaps(self, result: Settled) -> Floats:
+        return np.abs(result.mean.to_numpy() - self.posterior.mean.to_numpy())
+
+    def first_question(self) -> tuple[pd.DataFrame, dict[str, Any]]:
+        evidence, names, roles = self.evidence, self.names, self.roles(0)
+        values, variances = evidence.values[0], evidence.variances(evidence.pattern_of_case[0])
+        case, sd = {names[i]: values[i] for i in np.flatnonzero(roles == "observed")}, {}
+        for sensor, i in enumerate(evidence.measured, len(names)):
+            if roles[i] == "measured":
+                case[names[i]], sd[names[i]] = values[sensor], np.sqrt(variances[sensor])
+        do = {names[i]: values[i] for i in np.flatnonzero(roles == "set")}
+        return pd.DataFrame([case]), {"do": do, "evidence_sd": sd}
+
+    def movement(self, circuit: Circuit, result: Settled) -> pd.Series:
+        return ((self.posterior.mean.iloc[0] - circuit.centres) / circuit.ranges).abs()
 
 
-def _roles(evidence: Evidence, pattern: int) -> Array:
-    clamped, n = evidence.clamped[pattern], len(evidence.model.names) - len(evidence.measured)
-    roles = np.where(clamped[:n], "observed", "inferred")
-    roles[evidence.measured[clamped[n:]]] = "measured"
-    roles[evidence.intervened[pattern, :n]] = "set"
-    return roles
+class _Discrete(Comparison):
+    answer, uncertainty = "probabilities", "likelihood"
+    noun, plural = "probability", "probabilities"
+    units = (
+        "The error is the circuit's own estimate, which a loopy circuit lacks. It and the largest "
+        "difference are in total variation, for the worst variable."
+    )
+
+    def __init__(self, model: Any, cases: Any, conditions: Mapping[str, Any]) -> None:
+        self.model, self.evidence = model, discrete.prepare_evidence(model, cases, **conditions)
+        self.posterior = if_small_enough(lambda: DiscretePosterior(self.evidence))
+
+    @staticmethod
+    def states(model: Any, position: int) -> tuple[str, ...] | None:
+        return model.states[position]
+
+    def roles(self, row: int) -> Array:
+        roles = np.where(self._weighted[row], "measured", "inferred")
+        roles[self.evidence.observed[row] >= 0] = "observed"
+        roles[self.evidence.intervened[row]] = "set"
+        return roles
+
+    def tables(self, result: Settled, n_cases: int) -> Iterator[Columns]:
+        found, sizes = result.probabilities.to_numpy(), np.diff(self.model.offsets)
+        right = None if self.posterior is None else self.posterior.probabilities.to_numpy()
+        names, states = np.array(self.model.state_columns.tolist(), object).T
+        for row in range(n_cases):
+            table = {"variable": names, "state": states, "role": self.roles(row).repeat(sizes)}
+            yield table | side_by_side(found, right, row)
+
+    def gaps(self, result: Settled) -> Floats:
+        apart = np.abs(result.probabilities.to_numpy() - self.exact(result).to_numpy())
+        return np.add.reduceat(apart, self.model.offsets[:-1], axis=1) / 2
+
+    def first_question(self) -> tuple[pd.DataFrame, dict[str, Any]]:
+        model, given = self.model, dict[str, dict[str, Any]]()
+        blocks = np.split(self.evidence.likelihoods[0], model.offsets[1:-1])
+        for i, role in enumerate(self.roles(0).tolist()):
+            state = model.states[i][self.evidence.observed[0, i]]
+            given.setdefault(role, {})[model.names[i]] = blocks[i] if role == "measured" else state
+        conditions = {"do": given.get("set"), "likelihood": given.get("measured")}
+        return pd.DataFrame([given.get("observed", {})]), conditions
+
+    def movement(self, circuit: Circuit, result: Settled) -> pd.Series:
+        """The rise above the prior, in the state that rises most."""
+        rise = (self.posterior or result).probabilities.iloc[0].fillna(0)
+        nothing = discrete.prepare_evidence(self.model, None)
+        if prior := self.posterior and if_small_enough(lambda: DiscretePosterior(nothing)):
+            rise = rise - prior.probabilities.iloc[0]
+        blocks = np.split(rise.to_numpy(), self.model.offsets[1:-1])
+        return rise.iloc[self.model.offsets[:-1] + [block.argmax() for block in blocks]]
+
+    @cached_property
+    def _weighted(self) -> Array:
+        starts = self.model.offsets[:-1]
+        return np.logical_or.reduceat(self.evidence.likelihoods != 1, starts, axis=1)
+
+
+_KINDS: dict[type, type[Comparison]] = {GaussianNetwork: _Gaussian, DiscreteNetwork: _Discrete}
+
+
+def comparison_for(model: Model) -> type[Comparison]:
+    return next(found for kind, found in _KINDS.items() if isinstance(model, kind))
+
+
+def compare(model: Model, cases: Any, conditions: Mapping[str, Any]) -> Comparison:
+    """``conditions`` holds ``do`` and the uncertain evidence."""
+    return comparison_for(model)(model, cases, conditions)
+
+
+def if_small_enough(solve: Callable[[], Any]) -> Any:
+    try:
+        return solve()
+    except TooLargeError:
+        return None
+
+
+def side_by_side(found: Floats, right: Floats | None, row: int) -> Columns:
+    if right is None:
+        return {"circuit": found[row]}
+    gaps = [float(f"{gap:.1e}") for gap in (found[row] - right[row]).tolist()]
+    return {"circuit": found[row], "exact": right[row], "difference": np.array(gaps)}
+
+
+def case_names(labels: pd.DataFrame, n_cases: int) -> Iterator[str]:
+    names, rows = labels.columns.tolist(), labels.to_numpy().tolist()
+    for row in range(n_cases):
+        own = zip(names, rows[row if len(rows) > 1 else 0], strict=True)  # A lone case may repeat.
+        yield f"Case {row + 1}" + "".join(f", {name} = {value}" for name, value in own)

@@ -1,17 +1,29 @@
 """Figures of circuits."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from synaprior.compilers.circuit import Circuit
 from synaprior.errors import InputError
 from synaprior.inference.recording import TimeCourse
-from synaprior.plot.canvas import MOST_LABELS, axes, legend, literal
+from synaprior.plot.canvas import MOST_LABELS, axes, legend, literal, shortened
+
+_MOST_DIVIDED = 60  # More lines between pools would hide the cells.
 
 
 def tuning_curves(circuit: Circuit, *, ax: Axes | None = None) -> Axes:
-    """One population's firing rates against the value it codes: Barber and Clark's Fig. 2."""
+    """One population's firing rates against the value it codes: Barber and Clark's Fig. 2.
+
+    A discrete circuit's cells code the log probability of one state. At most ten are drawn.
+    """
     population, neuron = circuit.population, circuit.population.neuron
+    if not len(circuit.ranges):
+        ax = axes(ax, xlabel="current (log probability)", ylabel=f"firing rate ({neuron.unit})")
+        logs = np.linspace(-6, 0, 400)  # Inhibition keeps a probability from passing 1.
+        few = population.rates(logs)[:, :: 1 + len(population.gains) // MOST_LABELS]
+        ax.plot(logs, neuron.in_unit(few), color="C0", linewidth=1)
+        return ax
     ax = axes(ax, xlabel="coded value (coding range shaded)", ylabel=f"firing rate ({neuron.unit})")
     sloped = population.gains != 0
     reach = 1.6 * np.abs(population.biases[sloped] / population.gains[sloped]).max(initial=1)
@@ -23,10 +35,22 @@ def tuning_curves(circuit: Circuit, *, ax: Axes | None = None) -> Axes:
 
 
 def time_course(course: TimeCourse, *, ax: Axes | None = None) -> Axes:
-    """The decoded means over time."""
-    ax = axes(ax, xlabel=_time_label(course), ylabel="decoded mean")
-    lines = ax.plot(course.mean.index, course.mean.to_numpy(), linewidth=1.2)
-    legend(ax, lines, list(course.mean.columns))
+    """The decoded means or probabilities over time.
+
+    Where there are too many lines to label, a variable with two states shows only its first.
+    """
+    shown, quantity = _answers(course), "decoded mean"
+    names = list(shown.columns)
+    if course.probabilities is not None:
+        variables = shown.columns.get_level_values(0)
+        if len(names) > MOST_LABELS:
+            is_binary = variables.map(variables.value_counts()) == 2
+            shown = shown.loc[:, ~(is_binary & variables.duplicated())]
+        names, quantity = list(map("=".join, shown.columns)), "probability"
+    ax = axes(ax, xlabel=_time_label(course), ylabel=quantity)
+    legend(ax, ax.plot(shown.index, shown.to_numpy(), linewidth=1.2), names)
+    if course.probabilities is not None:
+        ax.set_ylim(-0.03, 1.03)
     return ax
 
 
@@ -37,28 +61,39 @@ def raster(course: TimeCourse, *, ax: Axes | None = None) -> Axes:
     """
     if not course.rates:
         raise InputError("no neurons were recorded; simulate with rates=True")
-    times = course.mean.index.to_numpy()
+    times = _answers(course).index.to_numpy()
     populations = {
         name if role == "value" else f"{name} ({role})": rates.to_numpy()
         for role, by_variable in (course.cells or {"value": course.rates}).items()
         for name, rates in by_variable.items()
     }
     activity = np.hstack(list(populations.values())).T
-    n_neurons, n_variables = len(activity), len(populations)
-    ax = axes(ax, xlabel=_time_label(course), ylabel="neurons, by variable")
+    sizes = np.array([rates.shape[1] for rates in populations.values()])
+    n_neurons, ends = len(activity), np.cumsum(sizes)
+    grouping = "variable" if course.probabilities is None else "pool"
+    ax = axes(ax, xlabel=_time_label(course), ylabel=f"neurons, by {grouping}")
     if course.spiking and len(times) > times[-1]:
         neuron, record = np.nonzero(activity)
-        colours = np.array(["0.1", "C0"])[neuron * n_variables // n_neurons % 2]
-        size = min(4, 500 / n_neurons)
+        colours = np.array(["0.1", "C0"])[np.searchsorted(ends, neuron, "right") % 2]
+        size = np.clip(500 / n_neurons, 0.4, 4)
         ax.scatter(times[record], neuron + 0.5, size, colours, lw=0, rasterized=True)
     else:
         shades = ax.pcolormesh(times, range(n_neurons + 1), activity[:, 1:], rasterized=True)
         ax.figure.colorbar(shades, ax=ax, label=f"firing rate ({course.unit})")
     ax.set(xlim=(0, times[-1]), ylim=(n_neurons, 0))
-    if n_variables <= 2 * MOST_LABELS:
-        middles = (np.arange(n_variables) + 0.5) * n_neurons / n_variables
-        ax.set_yticks(middles, list(map(literal, populations)))
+    if len(sizes) <= _MOST_DIVIDED:
+        ax.hlines(ends[:-1], 0, times[-1], color="0.6", linewidth=0.4)
+    middles, names, labelled = ends - sizes / 2, list(populations), list[int]()
+    if len(sizes) <= 2 * MOST_LABELS or np.ptp(sizes):
+        for pool in np.argsort(-sizes, kind="stable").tolist():  # As many as have room.
+            if (np.abs(middles[labelled] - middles[pool]) > n_neurons / 22).all():
+                labelled.append(pool)
+        ax.set_yticks(middles[labelled], [literal(shortened(names[k], 40)) for k in labelled])
     return ax
+
+
+def _answers(course: TimeCourse) -> pd.DataFrame:
+    return course.mean if course.probabilities is None else course.probabilities
 
 
 def _time_label(course: TimeCourse) -> str:

@@ -1,30 +1,52 @@
 """The graph of a Bayesian network, in layers."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from scipy import sparse
 
-from synaprior.models.gaussian.network import GaussianNetwork
+from synaprior.errors import InputError
+from synaprior.models.discrete.network import DiscreteNetwork
+from synaprior.models.kinds import Model
+from synaprior.plot import marginals
 from synaprior.plot.canvas import axes, literal, panels, shortened
-from synaprior.support.checks import Array
+from synaprior.support.checks import Array, check_count
 
-_MOST_NAMED = 150
+_MOST_NAMED, MOST_WITH_BARS = 150, 80
 
 
-def graph(model: GaussianNetwork, observed: Iterable[str] = (), *, ax: Axes | None = None) -> Axes:
-    """Causes on the left, and observed variables shaded. Blue arcs excite and orange inhibit."""
-    places, arcs = _layout(model), model.slopes.tocoo()
-    widest, depth = np.bincount(places[:, 0].astype(int)).max(), model.depth
+def graph(
+    model: Model,
+    observed: Iterable[str] = (),
+    *,
+    result: Any = None,
+    row: int = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """Causes on the left, and observed variables shaded. Blue arcs excite and orange inhibit.
+
+    A discrete network's arcs are grey. With a ``result`` of ``settle`` or ``exact``, each node
+    shows its probabilities in that ``row`` as bars, if there are at most 80 nodes.
+    """
+    arcs, colours = _arcs(model)
+    places, bars = _layout(arcs, model.order), _bars(model, result, row)
+    counts = np.bincount(places[:, 0].astype(int))
+    depth = len(counts)
+    inches = min(3 + 1.1 * depth, 13), min(1.6 + 0.24 * counts.max(), 13)
+    if bars:
+        places, n_lines = marginals.stacked(places, bars)
+        inches = 0.1 + 1.35 * depth, 0.1 + 0.15 * n_lines
     if ax is None:
-        ax = panels(1, min(3 + 1.1 * depth, 13), min(1.6 + 0.24 * widest, 13))[0]
+        ax = panels(1, *inches)[0]
     ax = axes(ax, xlim=(-0.5, depth - 0.5), ylim=(0, 1))
     ax.set_axis_off()
     shades = np.full(len(places), "white", dtype=object)
     shades[model.index.find_each(observed, "variable")] = "0.78"
-    colours = np.where(arcs.data > 0, "C0", "C1")
     if len(places) > _MOST_NAMED:
-        for colour in ("C0", "C1"):
+        for colour in np.unique(colours):
             ends = places[np.c_[arcs.col, arcs.row, arcs.row][colours == colour]]
             ends[:, 2] = np.nan  # Lifts the pen between arcs.
             ax.plot(
@@ -40,19 +62,15 @@ def graph(model: GaussianNetwork, observed: Iterable[str] = (), *, ax: Axes | No
         )
         return ax
     size = 10 if len(places) < 15 else 8
-    boxes = [
-        ax.text(
-            place[0],
-            place[1],
-            literal(shortened(name)),
-            size=size,
-            ha="center",
-            va="center",
-            bbox={"boxstyle": "round", "facecolor": shade, "edgecolor": "0.4", "linewidth": 0.6},
-            zorder=2,
-        )
-        for name, place, shade in zip(model.names, places.tolist(), shades, strict=True)
-    ]
+    boxes: list[Any] = []
+    for i, (name, place, shade) in enumerate(zip(model.names, places, shades, strict=True)):
+        if bars:
+            boxes.append(marginals.box(ax, place, 1 / n_lines, name, bars[i], shade))
+        else:
+            frame = {"boxstyle": "round", "facecolor": shade, "edgecolor": "0.4", "linewidth": 0.6}
+            style: dict[str, Any] = {"size": size, "ha": "center", "va": "center", "zorder": 2}
+            text = ax.text(place[0], place[1], literal(shortened(name)), bbox=frame, **style)
+            boxes.append(text.get_bbox_patch())
     for parent, child, colour in zip(arcs.col, arcs.row, colours, strict=True):
         bend = 0.15 * (places[child, 0] - places[parent, 0] > 1)  # Around the layers in between.
         arrow = {
@@ -60,23 +78,51 @@ def graph(model: GaussianNetwork, observed: Iterable[str] = (), *, ax: Axes | No
             "color": colour,
             "linewidth": 0.7,
             "connectionstyle": f"arc3,rad={bend}",
-            "patchA": boxes[parent].get_bbox_patch(),
-            "patchB": boxes[child].get_bbox_patch(),
+            "patchA": boxes[parent],
+            "patchB": boxes[child],
         }
         ax.annotate("", places[child], places[parent], arrowprops=arrow, zorder=1, size=size)
     return ax
 
 
-def _layout(model: GaussianNetwork) -> Array:
+def _arcs(model: Model) -> tuple[sparse.coo_array, Array]:
+    """[child, parent], and each arc's colour."""
+    if not isinstance(model, DiscreteNetwork):
+        slopes = model.slopes.tocoo()
+        return slopes, np.where(slopes.data > 0, "C0", "C1")
+    pairs = [(child, parent) for child, own in enumerate(model.parents) for parent in own]
+    ends, n = np.array(pairs, int).reshape(-1, 2).T, len(model.names)
+    return sparse.coo_array((np.ones(len(pairs)), tuple(ends)), (n, n)), np.full(len(pairs), "0.4")
+
+
+def _bars(model: Model, result: Any, row: int) -> list[pd.Series]:
+    if result is None:
+        return []
+    table = getattr(result, "probabilities", None)
+    if not isinstance(model, DiscreteNetwork):
+        raise InputError("result gives bars only to a discrete network's graph; leave it out")
+    if table is None or not table.columns.equals(model.state_columns):
+        raise InputError("result is not about this network; give its result of settle or exact")
+    check_count("row", row, 0, len(table) - 1)
+    if len(model.names) > MOST_WITH_BARS:
+        return []
+    blocks = np.split(table.iloc[row].to_numpy(), model.offsets[1:-1])
+    return [
+        marginals.bars_of(pd.Series(p, own)) for p, own in zip(blocks, model.states, strict=True)
+    ]
+
+
+def _layout(arcs: sparse.coo_array, order: Array) -> Array:
     """Each variable's layer, and a height that sweeps of averaging bring near its neighbours'."""
-    layers = np.zeros(len(model.names), int)
-    for child in model.order:
-        layers[child] = 1 + max(layers[list(model.parents_of(child))], default=-1)
-    links = (abs(model.error_matrix) + abs(model.error_matrix.T)).sign()
+    layers, parents = np.zeros(len(order), int), arcs.tolil().rows
+    for child in order:
+        layers[child] = 1 + max(layers[parents[child]], default=-1)
+    links = (abs(arcs) + abs(arcs.T) + sparse.identity(len(order))).sign()
+    links = sparse.csr_array(links)
     sizes = np.bincount(layers)
     heights = np.linspace(1, 0, len(layers))
     for _ in range(12):
-        order = np.lexsort((links @ heights / links.sum(axis=1), layers))
-        heights[order] = np.arange(len(order))
+        ranked = np.lexsort((links @ heights / links.sum(axis=1), layers))
+        heights[ranked] = np.arange(len(ranked))
         heights = (heights - (np.cumsum(sizes) - sizes)[layers] + 0.5) / sizes[layers]
     return np.column_stack([layers, heights])

@@ -1,6 +1,8 @@
 """The report on a circuit's inference."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,12 @@ import pandas as pd
 from synaprior import plot
 from synaprior.compilers.circuit import Circuit
 from synaprior.dynamics.stopping import stopping_for
-from synaprior.inference.comparison import case_tables
+from synaprior.errors import InputError
+from synaprior.inference.comparison import TOO_LARGE, Comparison, case_names, compare
 from synaprior.inference.settled import Settled
 from synaprior.inference.simulation import simulate
-from synaprior.models.gaussian.evidence import Evidence, prepare_evidence
-from synaprior.models.gaussian.exact import ExactPosterior
 from synaprior.plot.canvas import MOST_LABELS, axes
+from synaprior.plot.graphs import MOST_WITH_BARS
 from synaprior.report.page import Page, Section
 
 _CASES_SHOWN = 3
@@ -28,80 +30,94 @@ def circuit_page(
     cases: pd.DataFrame,
     labels: pd.DataFrame,
     conditions: Mapping[str, Any],
+    log_evidence: bool = False,
 ) -> Page:
-    model, evidence = circuit.model, prepare_evidence(circuit.model, cases, **conditions)
-    right = ExactPosterior(evidence).mean
-    gaps = (result.mean - right).abs().max(axis=1, skipna=False).rename("largest difference")
-    shown = list(case_tables(evidence, right, result, labels, _CASES_SHOWN))
-    first = shown[0][1].set_index("variable")
+    model, n_cases = circuit.model, len(result.status)
+    comparison = compare(model, cases, conditions)
+    gaps = pd.Series(comparison.gaps(result).max(axis=1), result.status.index)
+    n_shown = min(_CASES_SHOWN, n_cases)
+    shown = zip(case_names(labels, n_shown), comparison.tables(result, n_shown), strict=True)
 
-    scatter = axes(None, xlabel="exact mean", ylabel="circuit's mean")
-    scatter.axline((right.iat[0, 0],) * 2, slope=1, color="0.7", linewidth=1, zorder=0)
-    plotted = np.argsort(-gaps.to_numpy())[: max(1, _POINTS_SHOWN // len(model.names))]
-    xs, ys = (means.to_numpy()[plotted].ravel() for means in (right, result.mean))
-    scatter.scatter(xs, ys, 12, rasterized=True)
-    cut = f" The plot shows the {len(plotted):,} that differ most." * (len(plotted) < len(right))
-    numbers = pd.Series(range(1, len(right) + 1), right.index, name="case")
-    labels = labels.iloc[np.arange(len(right)) % len(labels)].set_axis(right.index)
+    numbers = pd.Series(range(1, n_cases + 1), gaps.index, name="case")
+    labels = labels.iloc[np.arange(n_cases) % len(labels)].set_axis(gaps.index)
+    statistics = [numbers, labels, result.statistics]
+    if log_evidence:
+        statistics.append(result.log_evidence.rename("log evidence"))
     sections = [
-        Section(
-            "The network",
-            "Shaded variables are given in case 1. Blue arcs have positive slopes.",
-            [plot.graph(model, first.index[first["role"] != "inferred"])],
-        ),
-        _dynamics(circuit, *_first_question(evidence), first, int(result.steps.iloc[0])),
-        Section(
-            "Beside exact inference",
-            "The error is the circuit's own estimate, in posterior sd. The largest difference "
-            f"is in the variables' units. Up to {_CASES_SHOWN} cases follow in full.{cut}",
-            [scatter],
-            pd.concat([numbers, labels, result.statistics, gaps], axis=1),
-        ),
-        *(Section(title.rpartition(": ")[0], table=table) for title, table in shown),
+        _network(circuit, comparison, result),
+        _dynamics(circuit, comparison, result),
+        _beside_exact(comparison, result, pd.concat(statistics, axis=1), gaps),
+        *(Section(title, table=pd.DataFrame(table)) for title, table in shown),
     ]
+    outcome = "settled" if circuit.rule.exact else "approximate"
+    verdict = f"The largest difference from exact inference is {gaps.max(skipna=False):.2g}."
+    if comparison.posterior is None:
+        verdict = TOO_LARGE
+    elif gaps.isna().any():
+        verdict = "Some variables have no answer."
     summary = (
         f"{circuit.n_neurons:,} {'damaged ' * bool(circuit.damage)}neurons with {circuit.dynamics} "
-        f"dynamics code {len(model.names):,} variables. Cases settled: "
-        f"{(result.status == 'settled').sum():,} of {len(right):,}. The largest difference from "
-        f"exact inference is {gaps.max(skipna=False):.2g}."
+        f"dynamics code {len(model.names):,} variables. Cases {outcome}: "
+        f"{(result.status == outcome).sum():,} of {n_cases:,}. {verdict}"
     )
     return Page("Inference by a neural circuit", summary, sections)
 
 
-def _first_question(evidence: Evidence) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Case 1 and its own conditions, since those may be tables with a row for each case."""
-    names, measured, pattern = evidence.model.names, evidence.measured, evidence.pattern_of_case[0]
-    values, n = evidence.values[0], len(names) - len(measured)
-    forced, variances = evidence.intervened[pattern], evidence.variances(pattern)
-    case = {names[i]: values[i] for i in np.flatnonzero((evidence.clamped[pattern] & ~forced)[:n])}
-    sd = {}
-    for sensor, i in enumerate(measured, n):
-        if evidence.clamped[pattern, sensor]:
-            case[names[i]], sd[names[i]] = values[sensor], np.sqrt(variances[sensor])
-    do = {names[i]: values[i] for i in np.flatnonzero(forced)}
-    return pd.DataFrame([case]), {"do": do, "evidence_sd": sd}
+def _network(circuit: Circuit, comparison: Comparison, result: Settled) -> Section:
+    given = circuit.model.columns[comparison.roles(0) != "inferred"]
+    text, bars = "Shaded variables are given in case 1.", None
+    if result.probabilities is None:
+        text += " Blue arcs have positive slopes."
+    elif len(circuit.model.names) <= MOST_WITH_BARS:
+        text, bars = f"{text} The bars are the circuit's probabilities.", result
+    return Section("The network", text, [plot.graph(circuit.model, given, result=bars)])
 
 
-def _dynamics(
-    circuit: Circuit,
-    case: pd.DataFrame,
-    conditions: Mapping[str, Any],
-    answers: pd.DataFrame,
-    steps: int,
+def _beside_exact(
+    comparison: Comparison, result: Settled, statistics: pd.DataFrame, gaps: pd.Series
 ) -> Section:
-    inferred = answers["role"].isin(["inferred", "measured"])
-    moved = ((answers["exact"] - circuit.centres) / circuit.ranges).abs()
-    chosen = list((moved[inferred] if inferred.any() else moved).nlargest(MOST_LABELS).index)
-    if not steps:
+    following = f"Up to {_CASES_SHOWN} cases follow in full."
+    if comparison.posterior is None:
+        return Section("The cases", following, table=statistics)
+    found, right, noun = (
+        getattr(result, comparison.answer),
+        comparison.exact(result),
+        comparison.noun,
+    )
+    scatter = axes(None, xlabel=f"exact {noun}", ylabel=f"circuit's {noun}")
+    scatter.axline((right.iat[0, 0],) * 2, slope=1, color="0.7", linewidth=1, zorder=0)
+    plotted = np.argsort(-gaps.to_numpy())[: max(1, _POINTS_SHOWN // right.shape[1])]
+    xs, ys = (answers.to_numpy()[plotted].ravel() for answers in (right, found))
+    scatter.scatter(xs, ys, 12, rasterized=True)
+    cut = f" The plot shows the {len(plotted):,} that differ most." * (len(plotted) < len(right))
+    table = pd.concat([statistics, gaps.rename("largest difference")], axis=1)
+    text = f"{comparison.units} {following}{cut}"
+    return Section("Beside exact inference", text, [scatter], table)
+
+
+def _dynamics(circuit: Circuit, comparison: Comparison, result: Settled) -> Section:
+    if not (steps := int(result.steps.iloc[0])):
         return Section("The dynamics", "With case 1 the network is too stiff to simulate.")
+    inferred = np.isin(comparison.roles(0), ["inferred", "measured"])
+    moved = comparison.movement(circuit, result)
+    chosen = (moved[inferred] if inferred.any() else moved).nlargest(MOST_LABELS).index
+    names, (case, conditions) = list(chosen.get_level_values(0)), comparison.first_question()
     every = -(-steps // stopping_for(circuit.wiring, circuit.rule).records_shown)
-    course = simulate(circuit, case, steps=steps, every=every, record=chosen, **conditions)
-    figures = [plot.time_course(course)]
-    for line, name in zip(list(figures[0].lines), chosen, strict=True):
-        figures[0].plot(steps, answers.at[name, "exact"], "<", color=line.get_color())
+    course = simulate(circuit, case, steps=steps, every=every, record=names, **conditions)
+    lines = getattr(course, comparison.answer)[chosen]
+    figures = [plot.time_course(replace(course, **{comparison.answer: lines}))]
+    text = "The variables that move furthest in case 1."
+    if comparison.posterior is not None:
+        right = comparison.exact(result).iloc[0][chosen]
+        for line, value in zip(list(figures[0].lines), right, strict=True):
+            figures[0].plot(steps, value, "<", color=line.get_color())
+        text += f" Arrowheads mark the exact {comparison.plural}."
     if course.spiking:
-        few = chosen[:_RASTER_VARIABLES]
-        spikes = simulate(circuit, case, steps=_RASTER_STEPS, record=few, rates=True, **conditions)
-        figures.append(plot.raster(spikes))
-    text = "The variables that move furthest in case 1. Arrowheads mark the exact means."
+        # One discrete variable already has several pools, which may be too large to record.
+        few = names[: _RASTER_VARIABLES if result.probabilities is None else 1]
+        with suppress(InputError):
+            spikes = simulate(
+                circuit, case, steps=_RASTER_STEPS, record=few, rates=True, **conditions
+            )
+            figures.append(plot.raster(spikes))
     return Section("The dynamics", text, figures)

@@ -16,6 +16,7 @@ import synaprior as sp
 from synaprior.errors import InputError
 from synaprior.io.files import is_path, read_bytes
 from synaprior.io.tables import MissingCodes
+from synaprior.models.kinds import Model
 from synaprior.support import limits
 from synaprior.support.checks import check_count
 from synaprior.support.names import suggestion
@@ -62,7 +63,7 @@ def plan(
         if is_ours and name in _FILES and is_path(value):
             opened = _open(experiment.__name__, folder / value, choices, missing)
             return str(value), opened, joblib.hash(read_bytes(folder / value))
-        content = value.to_nodes() if isinstance(value, sp.GaussianNetwork) else value
+        content = value.to_nodes() if isinstance(value, Model) else value
         return value, value, joblib.hash(content)
 
     options = {name: [prepared(name, v) for v in values] for name, values in choices.items()}

@@ -1,68 +1,26 @@
 """The experiments that a sweep can name. Each takes a seed and settings, and returns measures."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import synaprior as sp
-from synaprior.inference.damage import damaged
+from synaprior.models.kinds import as_model
 from synaprior.support.checks import check_choice, check_number
 from synaprior.support.names import NameIndex
+from synaprior.sweeps import circuits
+from synaprior.sweeps.circuits import Measures
 
-Measures = dict[str, Any]
 
-
-def circuit(
-    seed: int,
-    model: sp.GaussianNetwork,
-    given: dict[str, float] | None = None,
-    observed: float = 0.2,
-    n_cases: int = 10,
-    n_neurons: int = 20,
-    dynamics: str = "fast",
-    noise: float = 0.0,
-    activation: str = "logistic",
-    lesion: float | None = None,
-    rate_noise: float | None = None,
-    weight_noise: float | None = None,
-    bits: int | None = None,
-    prior_decay: float | None = None,
-    duration: float | None = None,
-    max_steps: int | None = None,
-) -> Measures:
-    """A circuit's error in prior sd, on ``given`` or on cases sampled from the model."""
-    drawing, building = np.random.default_rng(seed).spawn(2)
-    cases: Any = given
-    if given is None:
-        check_number("observed", observed, 0, 1)
-        cases = model.sample(n_cases, rng=drawing)
-        ranks = drawing.random(cases.shape).argsort(axis=1)
-        cases = cases.where(ranks < np.ceil(observed * cases.shape[1]))
-    built = sp.compile_circuit(
-        model, n_neurons, dynamics, noise=noise, activation=activation, rng=building
-    )
-    harms = {
-        "lesion": lesion,
-        "rate_noise": rate_noise,
-        "weight_noise": weight_noise,
-        "bits": bits,
-        "prior_decay": prior_decay,
-    }
-    budget: dict[str, Any] = {"duration": duration, "max_steps": max_steps}
-    result = sp.settle(
-        damaged(built, harms, building), cases, on_failure="flag", n_jobs=1, **budget
-    )
-    right = sp.exact(model, cases)
-    scale = (right if np.isinf(model.variances).any() else sp.exact(model)).sd.to_numpy()
-    gaps = np.abs(result.mean - right.mean).to_numpy() / np.where(scale > 0, scale, np.inf)
-    measures = {
-        "worst_error": gaps.max(),
-        "rms_error": np.sqrt(np.mean(gaps**2)),
-        "settled": (result.status == "settled").mean(),
-    }
-    return measures | result.statistics.drop(columns=["status", "error"]).mean().to_dict()
+@wraps(circuits.circuit, assigned=())  # Which lists the settings, and identifies the cells.
+def circuit(seed: int, model: Any, **settings: Any) -> Measures:
+    """A circuit's error, on ``given`` or on cases sampled from the model."""
+    model = as_model(model)
+    is_discrete = isinstance(model, sp.DiscreteNetwork)
+    return (circuits.discrete_circuit if is_discrete else circuits.circuit)(seed, model, **settings)
 
 
 def cascade(

@@ -3,7 +3,7 @@ import pandas as pd
 from helpers import FARM
 
 import synaprior as sp
-from synaprior.inference.comparison import beside_exact
+from synaprior.inference.comparison import compare
 from synaprior.report.circuits import circuit_page
 
 CIRCUIT = sp.compile_circuit(FARM)
@@ -14,7 +14,7 @@ CONDITIONS = {"do": {"crop": 1}, "evidence_sd": pd.DataFrame({"rain": [2, 0, 2]}
 
 def test_roles_and_answers_follow_a_table_of_sd():
     result = sp.settle(CIRCUIT, CASES)
-    tables = [table for _, table in beside_exact(FARM, result, CASES, LABELS, CONDITIONS)]
+    tables = list(compare(FARM, CASES, CONDITIONS).tables(result, len(CASES)))
     assert [table["role"][0] for table in tables] == ["measured", "observed", "inferred"]
     assert [table["role"][2] for table in tables] == ["set"] * 3
     np.testing.assert_allclose([table["exact"][0] for table in tables], [4, 6, 2])

@@ -1,0 +1,96 @@
+"""The circuit experiment, for each kind of model."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+import synaprior as sp
+from synaprior.inference.comparison import TOO_LARGE, compare
+from synaprior.inference.damage import damaged
+from synaprior.support.checks import check_number
+
+Measures = dict[str, Any]
+_COMPILING = ("n_neurons", "dynamics", "noise", "activation")
+_HARMS = ("lesion", "rate_noise", "weight_noise", "bits", "prior_decay")
+
+
+# This function's text is part of each cell's key, so any edit reruns users' finished sweeps.
+def circuit(
+    seed: int,
+    model: sp.GaussianNetwork,
+    given: dict[str, float] | None = None,
+    observed: float = 0.2,
+    n_cases: int = 10,
+    n_neurons: int = 20,
+    dynamics: str = "fast",
+    noise: float = 0.0,
+    activation: str = "logistic",
+    lesion: float | None = None,
+    rate_noise: float | None = None,
+    weight_noise: float | None = None,
+    bits: int | None = None,
+    prior_decay: float | None = None,
+    duration: float | None = None,
+    max_steps: int | None = None,
+) -> Measures:
+    """A circuit's error in prior sd, on ``given`` or on cases sampled from the model."""
+    drawing, building = np.random.default_rng(seed).spawn(2)
+    cases: Any = given
+    if given is None:
+        check_number("observed", observed, 0, 1)
+        cases = model.sample(n_cases, rng=drawing)
+        ranks = drawing.random(cases.shape).argsort(axis=1)
+        cases = cases.where(ranks < np.ceil(observed * cases.shape[1]))
+    built = sp.compile_circuit(
+        model, n_neurons, dynamics, noise=noise, activation=activation, rng=building
+    )
+    harms = {
+        "lesion": lesion,
+        "rate_noise": rate_noise,
+        "weight_noise": weight_noise,
+        "bits": bits,
+        "prior_decay": prior_decay,
+    }
+    budget: dict[str, Any] = {"duration": duration, "max_steps": max_steps}
+    result = sp.settle(
+        damaged(built, harms, building), cases, on_failure="flag", n_jobs=1, **budget
+    )
+    right = sp.exact(model, cases)
+    scale = (right if np.isinf(model.variances).any() else sp.exact(model)).sd.to_numpy()
+    gaps = np.abs(result.mean - right.mean).to_numpy() / np.where(scale > 0, scale, np.inf)
+    measures = {
+        "worst_error": gaps.max(),
+        "rms_error": np.sqrt(np.mean(gaps**2)),
+        "settled": (result.status == "settled").mean(),
+    }
+    return measures | result.statistics.drop(columns=["status", "error"]).mean().to_dict()
+
+
+def discrete_circuit(
+    seed: int,
+    model: sp.DiscreteNetwork,
+    given: dict[str, str] | None = None,
+    observed: float = 0.2,
+    n_cases: int = 10,
+    **settings: Any,
+) -> Measures:
+    """The same, with each variable's error in total variation."""
+    drawing, building = np.random.default_rng(seed).spawn(2)
+    cases: Any = given
+    if given is None:
+        check_number("observed", observed, 0, 1)
+        cases = model.sample(n_cases, rng=drawing)
+        ranks = drawing.random(cases.shape).argsort(axis=1)
+        cases = cases.where(ranks < np.ceil(observed * cases.shape[1]))
+    compiling = {name: settings.pop(name) for name in _COMPILING if name in settings}
+    harms = {name: settings.pop(name, None) for name in _HARMS}
+    built = damaged(sp.compile_circuit(model, **compiling, rng=building), harms, building)
+    result = sp.settle(built, cases, on_failure="flag", n_jobs=1, **settings)
+    comparison = compare(model, cases, {})
+    if comparison.posterior is None:
+        warnings.warn(TOO_LARGE, sp.SynapriorWarning, stacklevel=1)
+    gaps = comparison.gaps(result)
+    measures = {"worst_error": gaps.max(), "rms_error": np.sqrt(np.mean(gaps**2))}
+    measures |= {status: (result.status == status).mean() for status in ("settled", "approximate")}
+    return measures | result.statistics.drop(columns=["status", "error"]).mean().to_dict()

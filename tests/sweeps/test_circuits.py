@@ -1,0 +1,36 @@
+"""The circuit experiment, for each kind of model."""
+
+import pytest
+
+import synaprior as sp
+from synaprior.sweeps.cells import plan
+from synaprior.sweeps.experiments import circuit
+
+COLOURS = ("blue", "green")
+NODES = {
+    "cab": sp.DiscreteNode(COLOURS, [0.15, 0.85]),
+    "witness": sp.DiscreteNode(COLOURS, [[0.8, 0.2], [0.2, 0.8]], ("cab",)),
+}
+
+
+def test_a_discrete_error_is_in_total_variation(tmp_path):
+    sp.write_model(sp.DiscreteNetwork.from_nodes(NODES), tmp_path / "cab.bif")
+    settings = {"model": tmp_path / "cab.bif", "given": {"witness": "blue"}}
+    table = sp.sweep("circuit", {"prior_decay": [0, 1]}, settings=settings, n_jobs=1)
+    assert table["worst_error"].tolist() == pytest.approx([0, 0.8 - 12 / 29])
+    assert table["settled"].tolist() == [1, 0]
+
+
+def test_loopy_cells_are_approximate_and_use_does_not_change_a_key(tmp_path):
+    settings = {"model": sp.DiscreteNetwork.from_nodes(NODES), "dynamics": "loopy"}
+    (before,) = plan(circuit, {}, settings, 1, tmp_path)
+    (row,) = sp.sweep("circuit", settings=settings, n_jobs=1).itertuples()
+    assert (row.settled, row.approximate) == (0, 1) and row.worst_error < 1e-3
+    assert plan(circuit, {}, settings, 1, tmp_path)[0].key == before.key
+
+
+def test_cells_keep_the_keys_of_the_first_release(tmp_path, monkeypatch):
+    monkeypatch.setattr(sp, "__version__", "0.1.0")
+    (tmp_path / "m.txt").write_text("x ~~ 1*x")
+    (cell,) = plan(circuit, {}, {"model": "m.txt"}, 1, tmp_path)
+    assert cell.key == "9fb4fc96538532c28fab06f1c41c937a"
