@@ -263,3 +263,57 @@ def test_batches_and_threads_change_nothing():
 def test_what_does_not_suit_the_kind_is_refused(call, message):
     with pytest.raises(sp.InputError, match=message):
         call(sp.compile_circuit(CAB))
+
+
+@pytest.mark.parametrize("n_cases", [1, 3000], ids=["numpy", "kernel"])
+def test_loopy_cliques_that_agree_by_lagging_alike_are_not_at_rest(n_cases):
+    nodes = {
+        "a": sp.DiscreteNode(YES_NO, [0.8, 0.2]),
+        "b": sp.DiscreteNode(YES_NO, [[0.8, 0.2], [0.2, 0.8]], ("a",)),
+    }
+    circuit = sp.compile_circuit(sp.DiscreteNetwork.from_nodes(nodes), dynamics="loopy")
+    result = sp.settle(circuit, pd.DataFrame({"b": ["yes"] * n_cases}))
+    np.testing.assert_allclose(result.probabilities["a"]["yes"], 0.64 / 0.68, atol=1e-4)
+    np.testing.assert_allclose(result.log_evidence, np.log(0.68), atol=1e-4)
+
+
+def test_loopy_log_evidence_does_not_wait_on_the_scale_of_messages():
+    result = sp.settle(sp.compile_circuit(chain(5, 0.5), dynamics="loopy"))
+    assert result.log_evidence[0] == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("dynamics", ["fast", "loopy", "spiking"])
+def test_a_conflict_with_several_ways_out_is_still_impossible(dynamics):
+    allows = [[[0, 1], [1, 0], [1, 0]], [[1, 0], [0, 1], [1, 0]], [[1, 0], [1, 0], [0, 1]]]
+    nodes = {f"t{i}": sp.DiscreteNode(YES_NO, table, ("x",)) for i, table in enumerate(allows)}
+    hub = {"x": sp.DiscreteNode(("a", "b", "c"), [1 / 3] * 3)}
+    tail = {f"u{i}": sp.DiscreteNode(YES_NO, [[0.5, 0.5]] * 3, ("x",)) for i in range(2)}
+    model = sp.DiscreteNetwork.from_nodes(hub | nodes | tail)
+    with pytest.raises(sp.InputError, match="probability zero"):
+        sp.settle(sp.compile_circuit(model, dynamics=dynamics), dict.fromkeys(nodes, "yes"))
+
+
+def test_an_impossible_joint_state_gets_no_share_however_unlikely_the_evidence():
+    faint = {f"x{i}": {"yes": 1e-300, "no": 1} for i in (1, 2, 3)}
+    found = sp.joint(
+        sp.compile_circuit(chain(9, 1.0)), {"x8": "yes"}, ["x0", "x4"], likelihood=faint
+    )
+    np.testing.assert_allclose(found.probabilities, [[1, 0, 0, 0]], atol=1e-100)
+    assert found.status[0] == "settled"
+
+
+def test_a_clique_may_hold_more_one_state_variables_than_numpy_has_axes():
+    nodes = {f"r{i}": sp.DiscreteNode(("only",), [1.0]) for i in range(70)}
+    groups = [tuple(f"r{i}" for i in range(start, start + 14)) for start in range(0, 70, 14)]
+    for i, j in zip(*np.triu_indices(5, 1), strict=True):
+        table = np.reshape([0.3, 0.7], [1] * 28 + [2])
+        nodes[f"c{i}{j}"] = sp.DiscreteNode(YES_NO, table, groups[i] + groups[j])
+    circuit = sp.compile_circuit(sp.DiscreteNetwork.from_nodes(nodes))
+    assert sp.settle(circuit).probabilities.at[0, ("c01", "yes")] == pytest.approx(0.3)
+    assert sp.most_probable(circuit).log_probability[0] == pytest.approx(10 * np.log(0.7))
+
+
+def test_evidence_that_pulls_beyond_the_reach_of_rates_is_not_settled():
+    faint = {f"x{i}": {"yes": 1e-300, "no": 1} for i in range(1, 30)}
+    with pytest.raises(sp.NotSettledError, match="further apart than rates reach; use exact"):
+        sp.settle(sp.compile_circuit(chain(40, 1.0)), {"x0": "yes"}, likelihood=faint)

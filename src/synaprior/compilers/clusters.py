@@ -56,13 +56,13 @@ def junction_tree(model: DiscreteNetwork, n_neurons: int) -> ClusterGraph:
     sizes, most = [len(states) for states in model.states], limits.CLUSTER_NEURONS // n_neurons
 
     def size_of(group: Group | set[int]) -> int:
-        return math.prod(sizes[i] for i in group)
+        return math.prod(map(sizes.__getitem__, group))
 
     def fill(pairs: list[Group], around: set[int]) -> tuple[float, ...]:
         return len(pairs), size_of(around)
 
     def weighted_fill(pairs: list[Group], around: set[int]) -> tuple[float, ...]:
-        return sum(map(size_of, pairs)), size_of(around)
+        return sum([sizes[a] * sizes[b] for a, b in pairs]), size_of(around)
 
     def weight(pairs: list[Group], around: set[int]) -> tuple[float, ...]:
         return size_of(around), len(pairs)
@@ -70,7 +70,7 @@ def junction_tree(model: DiscreteNetwork, n_neurons: int) -> ClusterGraph:
     best = None
     for score in (weighted_fill, fill, weight):
         eliminated = []
-        for variable, neighbours in _eliminations(model, score):
+        for variable, neighbours in _eliminations(model, score, sizes, most):
             if sizes[variable] * size_of(neighbours) > most:
                 break
             eliminated.append((variable, neighbours))
@@ -89,7 +89,10 @@ def junction_tree(model: DiscreteNetwork, n_neurons: int) -> ClusterGraph:
 
 
 def _eliminations(
-    model: DiscreteNetwork, score: Callable[[list[Group], set[int]], tuple[float, ...]]
+    model: DiscreteNetwork,
+    score: Callable[[list[Group], set[int]], tuple[float, ...]],
+    sizes: list[int],
+    most: int,
 ) -> Iterator[tuple[int, Group]]:
     """Each variable of the moral graph in turn, cheapest first, with the neighbours it leaves."""
     graph: dict[int, set[int]] = {i: set() for i in range(len(model.names))}
@@ -102,9 +105,10 @@ def _eliminations(
         return [(a, b) for a, b in combinations(graph[variable], 2) if b not in graph[a]]
 
     def cost(variable: int) -> tuple[float, ...]:
-        if len(graph[variable]) > _CROWDED:
-            return math.inf, len(graph[variable])
-        return score(missing(variable), graph[variable] | {variable})
+        around = graph[variable]
+        if len(around) > _CROWDED or math.prod(map(sizes.__getitem__, around)) > most:
+            return math.inf, len(around)
+        return score(missing(variable), around | {variable})
 
     costs = {variable: cost(variable) for variable in graph}
     queue = sorted((value, variable) for variable, value in costs.items())

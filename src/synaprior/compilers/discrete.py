@@ -107,8 +107,10 @@ class _Cells:
 
     def within(self, k: int, variables: Sequence[int]) -> Indices:
         """For each cell of group k, the joint state of these of its variables."""
-        group, shape = self.groups[k], self.shapes[k]
-        axes = [group.index(i) for i in variables]
+        # Variables with one state take no axis, since NumPy has few and they can be any number.
+        group = [i for i, size in zip(self.groups[k], self.shapes[k], strict=True) if size > 1]
+        shape = [size for size in self.shapes[k] if size > 1]
+        axes = [group.index(i) for i in variables if i in group]
         numbers = np.arange(math.prod(shape[a] for a in axes), dtype=np.int32)
         numbers = numbers.reshape([shape[a] for a in axes]).transpose(np.argsort(axes))
         lean = [size if a in axes else 1 for a, size in enumerate(shape)]

@@ -80,7 +80,9 @@ class Propagation(Dynamics):
 
     def diagnosis(self, wiring: Wiring) -> str:
         if self.exact:
-            return "The evidence pulls neighbouring cliques further apart than float64 rates reach"
+            return (
+                "The evidence pulls neighbouring cliques further apart than rates reach; use exact"
+            )
         return "Its messages do not come to rest around the loops; use dynamics 'fast' if it fits"
 
     def needed_states(self, design: Wiring, parameters: Any) -> Mask:

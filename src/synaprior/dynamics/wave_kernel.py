@@ -122,6 +122,24 @@ def _send(pools: Pools, wave: Wave, case: Case, message: int) -> None:
 
 
 @kernel_part
+def _gap_from_messages(pools: Pools, case: Case, message: int, total: float) -> float:
+    _, _, size, row = _edge(pools, message)
+    opposite = _edge(pools, (message + len(pools.senders) // 2) % len(pools.senders))[3]
+    own, other = (
+        case.currents[pools.starts[-1] + row :],
+        case.currents[pools.starts[-1] + opposite :],
+    )
+    peak, whole, gap = -np.inf, 0.0, 0.0
+    for k in range(size):
+        peak = max(peak, own[k] + other[k])
+    for k in range(size):
+        whole += np.exp(own[k] + other[k] - peak)
+    for k in range(size):
+        gap += abs(case.sent[k] / total - np.exp(own[k] + other[k] - peak) / whole)
+    return gap
+
+
+@kernel_part
 def _disagreement(pools: Pools, wave: Wave, case: Case) -> float:
     worst = 0.0
     for message in range(len(pools.senders)):
@@ -130,8 +148,11 @@ def _disagreement(pools: Pools, wave: Wave, case: Case) -> float:
         total = gap = 0.0
         for k in range(size):
             total += case.sent[k]
-        for k in range(size):
-            gap += abs(case.sent[k] / total - case.decoded[first + k])
+        if wave.relaxation < 1:
+            gap = _gap_from_messages(pools, case, message, total)
+        else:
+            for k in range(size):
+                gap += abs(case.sent[k] / total - case.decoded[first + k])
         worst = max(worst, gap / 2)
     for level in case.decoded[len(case.decoded) - (len(pools.starts) - 1) :]:
         worst = 1.0 if level < VETO / 2 else worst

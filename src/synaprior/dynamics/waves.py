@@ -53,15 +53,36 @@ class Waves(Propagation):
         return self.fired(wiring, signals, messages, separators)
 
     def error(self, run: Run, state: State) -> Floats:
-        """After a whole wave, the worst total variation between a clique and a separator."""
+        """After a whole wave, the worst total variation between a clique and a separator.
+
+        A relaxed message lags, and two cliques can agree while both lag. So there, a separator is
+        taken to be the product of its two messages.
+        """
         if run.parameters.marginals.size:
             return self.error_of_average(run, state)
         design, signals = run.design, run.signals_of(state)
         sent = shares(design.layers[2], self._pooled(design, signals))
-        gaps = design.layers[2].pooled(np.abs(sent - np.tile(signals.decoded["separator"], 2)))
+        agreed = signals.decoded["separator"]
+        if self.relaxation < 1:
+            agreed = shares(design.layers[1], _products(design, state.decoded)[0])
+        gaps = design.layers[2].pooled(np.abs(sent - np.tile(agreed, 2)))
         early = signals.clock < self.steps_per_check(design)
         vetoed = (signals.decoded["inhibition"] < VETO / 2).any(axis=1)
         return np.where(early | vetoed, 1.0, gaps.max(axis=1, initial=0) / 2)
+
+    def log_evidence(self, wiring: Wiring, states: Floats) -> Floats:
+        """Relaxed messages may come to rest in shape before they do in scale."""
+        found = super().log_evidence(wiring, states)
+        if self.relaxation == 1:
+            return found
+        products, peaks = _products(wiring, states)
+        return found - (peaks + np.log(wiring.layers[1].pooled(products))).sum(axis=1)
+
+    def log_peak(self, wiring: Wiring, state: State) -> Floats:
+        """After maximising, the log weight of the best joint state."""
+        cliques = wiring.layers[0].pooled(state.currents[:, wiring.spans["clique"]], np.maximum)
+        levels = state.decoded[:, wiring.spans["inhibition"]][:, : cliques.shape[1]]
+        return (cliques + levels).sum(axis=1) - _products(wiring, state.decoded)[1].sum(axis=1)
 
     def steps_needed(self, design: Wiring, parameters: Any) -> Floats:
         waves = 1.0 if self.exact else _LOOPY_WAVES
@@ -86,6 +107,13 @@ class Waves(Propagation):
             return link.carry(rates)
         inputs = link.weights.data * rates[:, link.weights.indices]
         return np.maximum.reduceat(inputs, link.weights.indptr[:-1], axis=1)
+
+
+def _products(wiring: Wiring, states: Floats) -> tuple[Floats, Floats]:
+    """Each edge's two messages multiplied, over their peak; and the logarithms of the peaks."""
+    logs, layer = np.add(*np.hsplit(states[:, wiring.spans["message"]], 2)), wiring.layers[1]
+    peaks = layer.pooled(logs, np.maximum)
+    return np.exp(logs - peaks[:, layer.pool]), peaks
 
 
 def _log(wiring: Wiring, rates: Floats) -> Floats:

@@ -12,6 +12,7 @@ from synaprior.dynamics.dynamics import Job
 from synaprior.dynamics.propagation import VETO, Expected
 from synaprior.dynamics.run import Run, at_rest
 from synaprior.dynamics.stopping import ResidualBound, Stopping
+from synaprior.dynamics.wave_kernel import LEAST_RATE
 from synaprior.errors import InputError
 from synaprior.inference.question import Conditions, Question, Running
 from synaprior.models.discrete.conflicts import impossible
@@ -59,7 +60,7 @@ class DiscreteQuestion(Question):
         circuit, inputs = self.circuit, self._inputs(likelihoods, rows)
         expected = np.zeros((len(rows), 0))
         if circuit.damage or circuit.is_noisy:
-            ideal = self._finished(self._ideal_wiring, inputs, job)
+            ideal = self._finished(self._ideal_wiring, inputs, job, self.rule.in_rates())
             if check:
                 check(rows[ideal.state.error > ResidualBound().tolerance], job)
             expected = ideal.answers(ideal.state.decoded)
@@ -88,22 +89,21 @@ class DiscreteQuestion(Question):
         }
         return fields, np.ones(len(read), bool)
 
-    def _possible(self, rows: Indices, job: Job) -> Mask:
-        """Whether any joint state escapes every veto. With all other weights at zero, a clique
-        and a separator end up with no state in common only if none does.
+    def possible(self, likelihoods: Floats, rows: Indices, job: Job) -> Mask:
+        """Whether any joint state escapes every veto. With all other weights at zero, the best one
+        weighs 1 if so, and otherwise no more than a separator's least rate.
+
+        Around loops a conflict can go unseen, but none is ever imagined.
         """
         tables = self._ideal_wiring.connections["tables"]
         bare = self._ideal_wiring.reconnected(tables=replace(tables, weights=0 * tables.weights))
-        run = self._finished(
-            bare,
-            self._inputs(1.0 * (self.evidence.likelihoods[rows] > 0), rows),
-            job,
-            maximise=True,
-        )
-        return run.state.error < 0.999
+        rule = replace(self.rule.in_rates(), maximise=True, relaxation=1.0)
+        run = self._finished(bare, self._inputs(1.0 * (likelihoods > 0), rows), job, rule)
+        return rule.log_peak(bare, run.state) > np.log(LEAST_RATE) / 2
 
     def refuse_impossible(self, rows: Indices, job: Job) -> None:
-        if len(rows) and not (possible := self._possible(rows, job)).all():
+        likelihoods = self.evidence.likelihoods[rows]
+        if len(rows) and not (possible := self.possible(likelihoods, rows, job)).all():
             raise impossible(self.evidence, int(rows[np.argmin(possible)]))
 
     def _inputs(self, likelihoods: Floats, rows: Indices) -> Floats:
@@ -117,10 +117,8 @@ class DiscreteQuestion(Question):
         gains, decoders, alive = whole_cells(population, design.n_populations)
         return replace(design, population=population, gains=gains, decoders=decoders, alive=alive)
 
-    def _finished(self, wiring: Wiring, inputs: Floats, job: Job, maximise: bool = False) -> Run:
+    def _finished(self, wiring: Wiring, inputs: Floats, job: Job, rule: Any) -> Run:
         each, nothing = np.arange(len(inputs)), inputs[:, :0]
-        rule = self.rule.in_rates()
-        rule = replace(rule, maximise=True) if maximise else rule
         state = at_rest(wiring, 0, each, each, nothing, 1.0)._replace(probe=inputs)
         job = job._replace(compiled=not self.is_small(len(inputs)))
         run = Run(wiring, wiring, rule, Expected(nothing > 0, nothing), state, job)

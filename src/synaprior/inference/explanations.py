@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from synaprior.compilers.circuit import Circuit
+from synaprior.dynamics.dynamics import Job
 from synaprior.dynamics.run import Run
+from synaprior.dynamics.wave_kernel import LEAST_RATE
 from synaprior.errors import InputError
 from synaprior.inference.batches import Watch, in_batches, thread_count
 from synaprior.inference.discrete import DiscreteQuestion
@@ -19,7 +21,7 @@ from synaprior.inference.questions import ask_as
 from synaprior.inference.settling import settle
 from synaprior.models.cases import Cases
 from synaprior.support import limits
-from synaprior.support.checks import Floats, Indices
+from synaprior.support.checks import Floats, Indices, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +69,16 @@ def joint(
     result = settle(circuit, cases, do=do, likelihood=likelihood, on_failure=on_failure)
     found, last = np.empty((n_cases * n_shown, shape[-1])), slice(*model.offsets[chosen[-1] :][:2])
     stopping, before = question.stopping(), result.log_evidence.to_numpy()
+    sound = np.empty(len(found), bool)
 
     def show(items: Indices, watch: Watch) -> None:
         rows, shown = np.divmod(items, n_shown)
         states = np.column_stack(np.unravel_index(shown, [*shape[:-1], 1]))
-        run = question.run_on(
-            _also(question, rows, chosen[:-1], states), rows, question.job(len(found), watch)
-        )
-        stopping.finish(run)
-        share = np.exp(question.rule.log_evidence(run.wiring, run.state.decoded) - before[rows])
+        likelihoods = _also(question, rows, chosen[:-1], states)
+        job = question.job(len(found), watch)
+        run, logs, sound[items] = _weighed(question, likelihoods, rows, job, on_failure)
+        with np.errstate(over="ignore"):
+            share = np.exp(logs - before[rows])
         found[items] = np.where(
             share[:, None] > 0, share[:, None] * run.answers(run.state.decoded)[:, last], 0
         )
@@ -89,7 +92,8 @@ def joint(
     )
     with np.errstate(invalid="ignore"):
         table = table / table.sum(axis=1, keepdims=True)
-    return Joint(pd.DataFrame(table, question.index, columns), result.status)
+    status = result.status.where(sound.reshape(n_cases, n_shown).all(axis=1), "unsettled")
+    return Joint(pd.DataFrame(table, question.index, columns), status)
 
 
 def most_probable(
@@ -120,9 +124,8 @@ def most_probable(
             require_settled(run, stopping, model.names, lambda case: f"row {rows[case] + 1}")
         winners[rows], sound[rows] = _winners(circuit, run), run.state.error <= stopping.tolerance
         everything = _also(question, rows, np.arange(len(model.names)), winners[rows])
-        run = question.run_on(everything, rows, run.job)
-        stopping.finish(run)
-        log_joint[rows] = question.rule.log_evidence(run.wiring, run.state.decoded)
+        _, log_joint[rows], weighed = _weighed(question, everything, rows, run.job, on_failure)
+        sound[rows] &= weighed
 
     in_batches(*question.batches(stopping), explain, thread_count(None), "settling")
     named = [
@@ -144,6 +147,29 @@ def _asked(verb: str, circuit: Circuit, conditions: Conditions) -> DiscreteQuest
     return question
 
 
+def _weighed(
+    question: DiscreteQuestion, likelihoods: Floats, rows: Indices, job: Job, on_failure: str
+) -> tuple[Run, Floats, Mask]:
+    """The finished run on further evidence, its log evidence, and where that can be trusted.
+
+    Impossible evidence never settles, and what the circuit then says of it is no probability.
+    """
+    run, stopping = question.run_on(likelihoods, rows, job), question.stopping()
+    stopping.finish(run)
+    logs, error = question.rule.log_evidence(run.wiring, run.state.decoded), run.state.error
+    doubted = np.flatnonzero((error > stopping.tolerance) | bool(question.circuit.damage))
+    if len(doubted):
+        ruled_out = doubted[~question.possible(likelihoods[doubted], rows[doubted], job)]
+        error[ruled_out] = 0.0
+        if question.circuit.damage:  # It may have lost the veto, and then keeps its own answer.
+            ruled_out = ruled_out[logs[ruled_out] < np.log(LEAST_RATE) / 2]
+        logs[ruled_out] = -np.inf
+    if on_failure == "raise":
+        names = question.circuit.model.names
+        require_settled(run, stopping, names, lambda case: f"row {rows[case] + 1}")
+    return run, logs, error <= stopping.tolerance
+
+
 def _also(question: DiscreteQuestion, rows: Indices, variables: Indices, states: Indices) -> Floats:
     """The rows' likelihoods, with these variables also observed in these states."""
     offsets, likelihoods = question.circuit.model.offsets, question.evidence.likelihoods[rows]
@@ -156,12 +182,15 @@ def _also(question: DiscreteQuestion, rows: Indices, variables: Indices, states:
 def _winners(circuit: Circuit, run: Run) -> Indices:
     """[case, variable]: the winning state, or -1 where no cell that could win is active."""
     cliques, states = run.wiring.layers[0], circuit.model.states
-    winners = np.full((len(run.state.steps), len(states)), -1)
+    winners = np.zeros((len(run.state.steps), len(states)), np.int64)
     each, decided = np.arange(len(winners)), set[int]()
-    for pool, group in enumerate(circuit.layout.clusters):
+    for pool, cluster in enumerate(circuit.layout.clusters):
+        group = [i for i in cluster if len(states[i]) > 1 or i == cluster[0]]  # NumPy has few axes.
         rates = run.state.decoded[:, cliques.starts[pool] : cliques.starts[pool + 1]]
         rates = rates.reshape(len(each), *(len(states[i]) for i in group))
         known, fresh = [i for i in group if i in decided], [i for i in group if i not in decided]
+        if not fresh:
+            continue
         rates = rates.transpose(0, *(1 + group.index(i) for i in known + fresh))
         rates = rates[(each, *winners[:, known].T)]
         flat = rates.reshape(len(each), -1)
