@@ -23,7 +23,8 @@ class Pools:
         """``due`` has a row for each turn and pool, in order. ``turn`` has shape [1]."""
         self.graph, self.turn = graph, turn
         every = np.arange(len(layer.starts) - 1)
-        self._pool_turns, pools = (0 * every, every) if due is None else due.T
+        pairs: Indices = np.column_stack([0 * every, every]) if due is None else due
+        self._pool_turns, pools = pairs[:, 0], pairs[:, 1]
         self._n_turns, sizes = self._pool_turns.max(initial=0) + 1, np.diff(layer.starts)[pools]
         self._pool = np.repeat(np.arange(len(pools)), sizes)
         self.turns = self._pool_turns[self._pool]
@@ -50,8 +51,8 @@ class Pools:
         inputs = graph("Gather", signals, self.now(sources.astype("i4"), turns))
         if (own.data != 1).any():
             inputs = graph("Mul", inputs, self.now(own.data[:, None], turns))
-        targets = self.now((targets - self._starts(self.turns)[turns]).astype("i4"), turns)
-        return self._gathered(inputs, targets, self.turns, "add")
+        places = self.now((targets - self._starts(self.turns)[turns]).astype("i4"), turns)
+        return self._gathered(inputs, places, self.turns, "add")
 
     def pooled(self, values: str, reduction: str = "add") -> str:
         return self._gathered(values, self.pool, self._pool_turns, reduction)
