@@ -317,3 +317,9 @@ def test_evidence_that_pulls_beyond_the_reach_of_rates_is_not_settled():
     faint = {f"x{i}": {"yes": 1e-300, "no": 1} for i in range(1, 30)}
     with pytest.raises(sp.NotSettledError, match="further apart than rates reach; use exact"):
         sp.settle(sp.compile_circuit(chain(40, 1.0)), {"x0": "yes"}, likelihood=faint)
+
+
+def test_a_joint_state_too_unlikely_to_settle_does_not_spoil_the_rest():
+    faint = {f"x{i}": {"yes": 1e-300, "no": 1} for i in range(1, 30)}
+    found = sp.joint(sp.compile_circuit(chain(40, 1.0)), None, ["x0", "x39"], likelihood=faint)
+    np.testing.assert_allclose(found.probabilities, [[0, 0, 0, 1]], atol=1e-100)

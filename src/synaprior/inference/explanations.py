@@ -76,7 +76,8 @@ def joint(
         states = np.column_stack(np.unravel_index(shown, [*shape[:-1], 1]))
         likelihoods = _also(question, rows, chosen[:-1], states)
         job = question.job(len(found), watch)
-        run, logs, sound[items] = _weighed(question, likelihoods, rows, job, on_failure)
+        negligible = before[rows] + np.log(LEAST_RATE)
+        run, logs, sound[items] = _weighed(question, likelihoods, rows, job, on_failure, negligible)
         with np.errstate(over="ignore"):
             share = np.exp(logs - before[rows])
         found[items] = np.where(
@@ -148,11 +149,17 @@ def _asked(verb: str, circuit: Circuit, conditions: Conditions) -> DiscreteQuest
 
 
 def _weighed(
-    question: DiscreteQuestion, likelihoods: Floats, rows: Indices, job: Job, on_failure: str
+    question: DiscreteQuestion,
+    likelihoods: Floats,
+    rows: Indices,
+    job: Job,
+    on_failure: str,
+    negligible: Floats | float = -np.inf,
 ) -> tuple[Run, Floats, Mask]:
     """The finished run on further evidence, its log evidence, and where that can be trusted.
 
     Impossible evidence never settles, and what the circuit then says of it is no probability.
+    A run that has not settled errs upward, so one below ``negligible`` is good enough.
     """
     run, stopping = question.run_on(likelihoods, rows, job), question.stopping()
     stopping.finish(run)
@@ -164,6 +171,7 @@ def _weighed(
         if question.circuit.damage:  # It may have lost the veto, and then keeps its own answer.
             ruled_out = ruled_out[logs[ruled_out] < np.log(LEAST_RATE) / 2]
         logs[ruled_out] = -np.inf
+    error[logs < negligible] = 0.0
     if on_failure == "raise":
         names = question.circuit.model.names
         require_settled(run, stopping, names, lambda case: f"row {rows[case] + 1}")
