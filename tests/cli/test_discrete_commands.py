@@ -116,7 +116,7 @@ def test_a_report_needs_no_exact_answer(monkeypatch):
     monkeypatch.setattr(elimination_order, "MOST_ENTRIES", 1)
     run("infer cab.bif --dynamics loopy --log-evidence --report r.html")
     text = BeautifulSoup(Path("r.html").read_bytes(), "html.parser").get_text()
-    assert "Cases approximate: 1 of 1. The network is too large" in text and "settled" not in text
+    assert "approximate answer: 1 of 1. The network is too large" in text and "settled" not in text
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_both_models_neglect_the_same_prior():
 
 
 def test_both_models_neglect_the_base_rate_of_cabs():
-    rows = re.findall(r"^(\d+) +(\S+) +(\S+) +\S+$", cli("example", "cab").stdout, re.M)
-    step, circuit, observer = np.array(rows, float).T
+    rows = [line.split()[1:] for line in cli("example", "cab").stdout.splitlines()[-4:-1]]
+    step, circuit, observer = np.array(rows, float)
     odds = 4 * (0.15 / 0.85) ** (0.8**step)
     np.testing.assert_allclose([circuit, observer], [odds / (1 + odds)] * 2, atol=0.002)

@@ -30,7 +30,7 @@ def run(name: str) -> Axes:
         }
     table = pd.DataFrame(rows).T.rename_axis("step")
     print(f"\nA circuit of {circuit.n_neurons} neurons neglects the base rate in the same way.\n")
-    print(table.loc[[0, 2, 4, 6, 8, 10, 20, 30]].round(3))
+    print(table.loc[[0, 2, 4, 6, 8, 10, 20, 30]].T.round(3))
 
     (dots,) = ax.plot(table["circuit"], "o", fillstyle="none")
     ax.legend([curve, dots], ["observer", "circuit"], frameon=False, loc="lower right")

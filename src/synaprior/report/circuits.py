@@ -49,7 +49,7 @@ def circuit_page(
         _beside_exact(comparison, result, pd.concat(statistics, axis=1), gaps),
         *(Section(title, table=pd.DataFrame(table)) for title, table in shown),
     ]
-    outcome = "settled" if circuit.rule.exact else "approximate"
+    outcome = "settled" if circuit.rule.exact else "at rest on an approximate answer"
     verdict = f"The largest difference from exact inference is {gaps.max(skipna=False):.2g}."
     if comparison.posterior is None:
         verdict = TOO_LARGE
@@ -58,7 +58,7 @@ def circuit_page(
     summary = (
         f"{circuit.n_neurons:,} {'damaged ' * bool(circuit.damage)}neurons with {circuit.dynamics} "
         f"dynamics code {len(model.names):,} variables. Cases {outcome}: "
-        f"{(result.status == outcome).sum():,} of {n_cases:,}. {verdict}"
+        f"{(result.status != 'unsettled').sum():,} of {n_cases:,}. {verdict}"
     )
     return Page("Inference by a neural circuit", summary, sections)
 
