@@ -85,7 +85,8 @@ class Waves(Propagation):
         return (cliques + levels).sum(axis=1) - _products(wiring, state.decoded)[1].sum(axis=1)
 
     def steps_needed(self, design: Wiring, parameters: Any) -> Floats:
-        waves = 1.0 if self.exact else _LOOPY_WAVES
+        # A damaged circuit seldom meets the tolerance, and then takes all that it is allowed.
+        waves = 1.0 if self.exact else _LOOPY_WAVES / (10 if parameters.marginals.size else 1)
         return np.full(len(parameters.clamped), waves * self.steps_per_check(design))
 
     def advance(self, run: Run, n_steps: int, tolerance: float) -> None:
