@@ -12,6 +12,7 @@ from synaprior.compilers.circuit import Circuit
 from synaprior.dynamics.dynamics import Job
 from synaprior.dynamics.run import Run
 from synaprior.dynamics.stopping import Stopping, stopping_for
+from synaprior.inference.chains import Chains, Sampling
 from synaprior.models.cases import Cases
 from synaprior.support.checks import Floats, Indices, Mask
 
@@ -61,6 +62,10 @@ class Question(ABC):
     @abstractmethod
     def results(self, read: Floats, sd: Any, running: Running) -> tuple[dict[str, Any], Mask]:
         """The fields of ``Settled`` that hold answers, and the cases in which all are sound."""
+
+    def chains(self, row: int, sampling: Sampling, rng: np.random.Generator, job: Job) -> Chains:
+        """Noisy copies of the circuit, whose activity is distributed as one case's posterior."""
+        raise NotImplementedError
 
     def batches(self, stopping: Stopping) -> tuple[Indices, int]:
         """The best order in which to run the cases, and how many at a time."""

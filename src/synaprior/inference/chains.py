@@ -1,0 +1,63 @@
+"""What ``sample`` needs from a sampler, whatever the kind of model."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+from synaprior.errors import InputError
+from synaprior.support.checks import Floats
+
+
+class Sampling(NamedTuple):
+    """How the user wants a case sampled. None leaves the choice to the sampler."""
+
+    n_draws: int  # Kept, over all chains.
+    sampler: str | None = None
+    n_chains: int | None = None
+    start: Floats | None = None  # A value or state number per variable; NaN where not chosen.
+    warm_up: int | None = None  # Steps before the first draw; 0 means none.
+    thin: int | None = None  # Steps from one draw to the next.
+    noise: float = 1.0  # 1 is right; 0.5 halves the noise's sd.
+
+    def sampler_among(self, known: tuple[str, ...], default: str, kind: str) -> str:
+        if self.sampler not in (None, *known):
+            raise InputError(
+                f"sampler is {self.sampler!r}; a {kind} circuit has {' and '.join(map(repr, known))}"
+            )
+        return self.sampler or default
+
+    def refuse_steps(self, sampler: str, other: str) -> None:
+        """For a sampler whose draws are independent."""
+        given = [name for name in ("start", "warm_up", "thin") if getattr(self, name) is not None]
+        if given:
+            raise InputError(
+                f"the {sampler!r} sampler makes each draw afresh, so {given[0]} means nothing to "
+                f"it; leave {given[0]} out, or use sampler {other!r}"
+            )
+
+
+class Chains(ABC):
+    """The chains of one case, warmed up."""
+
+    n_chains: int
+    independent: bool = False  # Whether each draw owes nothing to the one before.
+
+    @abstractmethod
+    def draw(self, n: int) -> Floats:
+        """The next draws, [chain, n, variable], in the model's order. A variable with states has
+        its state's number, and one for which dead neurons give no answer has NaN.
+        """
+
+    def faults(self) -> list[str]:
+        """Why the draws so far cannot be trusted, where only the sampler can know: a clause for
+        each reason, with its remedy.
+        """
+        return []
+
+
+def states_of(model: Any) -> list[tuple[str, ...]]:
+    """Each variable's states; a numeric one has none."""
+    if hasattr(model, "states"):
+        return [tuple(own or ()) for own in model.states]
+    if hasattr(model, "state_columns"):
+        return [tuple(equation.states or ()) for equation in model.equations]
+    return [() for _ in model.names]
