@@ -1,0 +1,106 @@
+"""Cases of a nonlinear network, turned from names into numbers and held to each support."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from synaprior.errors import InputError
+from synaprior.models.cases import (
+    Cases,
+    check_apart,
+    check_do_rows,
+    check_size,
+    not_cases,
+    repeated,
+)
+from synaprior.models.discrete.cells import BLANK, states_in
+from synaprior.models.nonlinear.expressions import evaluate
+from synaprior.models.nonlinear.families import FAMILIES
+from synaprior.models.nonlinear.network import NonlinearNetwork
+from synaprior.support.checks import Floats, Mask, numeric
+from synaprior.support.names import listing
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """``values`` is [case, variable]: NaN if unknown, and a state's number where there are states.
+
+    It includes the values that ``intervened`` marks.
+    """
+
+    model: NonlinearNetwork
+    index: pd.Index
+    values: Floats
+    intervened: Mask
+
+
+def prepare_evidence(model: NonlinearNetwork, cases: Cases, do: Cases = None) -> Evidence:
+    """Check cases and interventions against a model."""
+    index, values = _positioned(model, cases, "cases")
+    intervened = np.zeros(values.shape, bool)
+    if do is not None:
+        do_index, forced = _positioned(model, do, "do")
+        index, values = repeated(index, values, do_index)
+        check_do_rows(len(forced), len(values))
+        intervened = np.broadcast_to(~np.isnan(forced), values.shape).copy()
+        check_apart(model.names, intervened & ~np.isnan(values))
+        values = np.where(intervened, forced, values)
+    for i in np.flatnonzero(~np.isnan(values).all(axis=0)):
+        _check_support(model, i, values, intervened[:, i])
+    return Evidence(model, index, values, intervened)
+
+
+def _positioned(model: NonlinearNetwork, cases: Cases, argument: str) -> tuple[pd.Index, Floats]:
+    if cases is None:
+        cases = {}
+    if isinstance(cases, Mapping | pd.Series):
+        cases = pd.DataFrame([dict(cases.items())], index=pd.Index([0]))
+    if not isinstance(cases, pd.DataFrame):
+        raise not_cases(argument, cases)
+    check_size(len(cases), len(model.names))
+    given = model.index.find_each(cases.columns)
+    values = np.full((len(cases), len(model.names)), np.nan)
+    if plain := [k for k, i in enumerate(given) if not model.equations[i].states]:
+        values[:, [given[k] for k in plain]] = numeric(cases.iloc[:, plain], blanks=True)
+    for k, i in enumerate(given):
+        if states := model.equations[i].states:
+            codes = states_in(states, cases.iloc[:, k], "" if argument == "cases" else "do: ")
+            values[:, i] = np.where(codes == BLANK, np.nan, codes)
+    return cases.index, values
+
+
+def _check_support(model: NonlinearNetwork, i: int, values: Floats, is_set: Mask) -> None:
+    name, equation, x = model.names[i], model.equations[i], values[:, i]
+    if equation.family == "equals":
+        parents = listing(model.names[p] for p in model.parents[i]) or "another variable"
+        raise InputError(
+            f"row {np.argmax(~np.isnan(x)) + 1}: '{name}' is defined with no noise, so it cannot "
+            f"be observed or set; give {parents} instead, or write {name} ~ normal(..., sd)"
+        )
+    support, (low, high) = FAMILIES[equation.family].support, model.supports[name]
+    lows, highs = np.full(len(x), low), np.full(len(x), high)
+    parents_values = {model.names[p]: values[:, p] for p in model.parents[i]}
+    if support == "interval":
+        known = ~is_set & ~np.isnan(values[:, list(model.parents[i])]).any(axis=1)
+        given = {parent: own[known] for parent, own in parents_values.items()}
+        lows[known], highs[known] = (evaluate(arg, given) for arg in equation.arguments)
+    wrong = (x < lows) | (x > highs) | ((x % 1 > 0) & (support == "count"))
+    # At these ends the density is 0 or infinite, whatever the parents are, unless a shape is 1.
+    is_open = equation.family in ("lognormal", "gamma", "beta")
+    if is_open:
+        for end, shape in zip((low, high), equation.arguments, strict=True):
+            if equation.family == "lognormal" or model.bounds(shape) != (1, 1):
+                wrong |= (x == end) & ~is_set
+    if wrong.any():
+        row = int(wrong.argmax())
+        allowed = {
+            "count": "a whole number of 0 or more",
+            "positive": "a number above 0" if is_open else "a number of 0 or more",
+            "unit": "a number above 0 and below 1",
+        }.get(support, f"a number from {lows[row]:g} to {highs[row]:g}")
+        raise InputError(
+            f"{'do: ' if is_set[row] else ''}row {row + 1}: '{name}' is {x[row]:.12g}, outside "
+            f"the support of its {equation.family} distribution; give {allowed}, or leave it blank"
+        )

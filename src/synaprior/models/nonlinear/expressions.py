@@ -1,0 +1,264 @@
+"""Arithmetic on variables, held as data."""
+
+import math
+import numbers
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from scipy.special import expit
+
+from synaprior.errors import InputError
+from synaprior.support.checks import Floats, frozen
+
+DEEPEST = 100
+MOST_TERMS = 2_000_000  # In one expression or one model, with every repeat counted.
+FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+    "exp": np.exp,
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "tanh": np.tanh,
+    "logistic": expit,
+    "softplus": lambda x: np.logaddexp(0.0, x),
+    "sin": np.sin,
+    "cos": np.cos,
+}
+_N_ARGS = {"number": 0, "variable": 0, "/": 2, "^": 2} | dict.fromkeys(FUNCTIONS, 1)
+Operand: TypeAlias = "Expression | float"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expression:
+    """A "number", a "variable", ``+`` or ``*`` of any count, ``/``, ``^``, a function or a "table".
+
+    A table's ``value`` has an axis for each of its ``args``, which are variables with states.
+    """
+
+    op: str
+    args: tuple["Expression", ...] = ()
+    value: Any = None
+
+    if TYPE_CHECKING:  # Set once in __post_init__, so that no check has to recurse.
+
+        @property
+        def depth(self) -> int: ...
+        @property
+        def n_terms(self) -> int: ...
+
+    def __post_init__(self) -> None:
+        op, args = self.op, self.args
+        if not (bool(args) if op in ("+", "*", "table") else len(args) == _N_ARGS.get(op)):
+            raise InputError(f"'{op}' of {len(args)} arguments is not an expression")
+        if op == "number" and not math.isfinite(self.value):
+            raise InputError(f"{self.value} is not a finite number; correct it")
+        if op == "table":
+            vars(self)["value"] = frozen(self.value)
+        depth, n_terms = 0, 1
+        for arg in args:
+            n_terms += arg.n_terms
+            if arg.depth > depth:
+                depth = arg.depth
+        if depth >= DEEPEST or n_terms > MOST_TERMS:
+            fault = f"{DEEPEST} levels" if depth >= DEEPEST else f"{MOST_TERMS:,} terms"
+            raise InputError(
+                f"the expression passes the limit of {fault}; make its parts variables of their own"
+            )
+        vars(self).update(depth=depth + 1, n_terms=n_terms)
+
+    def __add__(self, other: Operand) -> "Expression":
+        return _operate("+", self, other)
+
+    def __radd__(self, other: Operand) -> "Expression":
+        return _operate("+", other, self)
+
+    def __sub__(self, other: Operand) -> "Expression":
+        return _operate("+", self, -1.0 * other)
+
+    def __rsub__(self, other: Operand) -> "Expression":
+        return _operate("+", other, -self)
+
+    def __mul__(self, other: Operand) -> "Expression":
+        return _operate("*", self, other)
+
+    def __rmul__(self, other: Operand) -> "Expression":
+        return _operate("*", other, self)
+
+    def __truediv__(self, other: Operand) -> "Expression":
+        return _operate("/", self, other)
+
+    def __rtruediv__(self, other: Operand) -> "Expression":
+        return _operate("/", other, self)
+
+    def __pow__(self, other: Operand) -> "Expression":
+        return _operate("^", self, other)
+
+    def __rpow__(self, other: Operand) -> "Expression":
+        return _operate("^", other, self)
+
+    def __neg__(self) -> "Expression":
+        return apply("*", -1.0, self)
+
+    def __pos__(self) -> "Expression":
+        return self
+
+    def __abs__(self) -> "Expression":
+        return apply("abs", self)
+
+    def __eq__(self, other: object) -> bool:
+        # Python's False for ``k == 1`` would pass as the number 0.
+        if isinstance(other, numbers.Real | str):
+            raise InputError(_NO_VALUE)
+        return self is other
+
+    __hash__ = object.__hash__
+
+    def __float__(self) -> float:
+        if self.op != "number":
+            raise TypeError("a variable is not a number yet; use NumPy's functions, not math's")
+        return float(self.value)
+
+    def __bool__(self) -> bool:
+        raise InputError(_NO_VALUE)
+
+    def __getattr__(self, name: str) -> Callable[[], "Expression"]:
+        """NumPy applies a function to an array of objects by calling a method of that name."""
+        if name not in FUNCTIONS:
+            raise AttributeError(name)
+        return lambda: apply(name, self)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method != "__call__" or options or ufunc.__name__ not in _UFUNCS:
+            raise InputError(
+                f"{ufunc.__name__} cannot stand in a model; use + - * / ** and NumPy's exp, log, "
+                "sqrt, abs, tanh, sin and cos, SciPy's expit, or logaddexp(0, x) for softplus"
+            )
+        build = _UFUNCS[ufunc.__name__]
+        if any(isinstance(item, np.ndarray | list | tuple) for item in inputs):
+            each = np.frompyfunc(lambda *items: build(*map(as_expression, items)), len(inputs), 1)
+            return each(*(np.asarray(item, object) for item in inputs))
+        return build(*map(as_expression, inputs))
+
+    def __repr__(self) -> str:
+        if not self.args:
+            return str(self.value)
+        parts = list(map(repr, self.args))
+        if self.op in "+*/^":
+            return "(" + f" {self.op} ".join(parts) + ")"
+        return f"{self.op}({', '.join(parts)})"
+
+
+_NO_VALUE = (
+    "a variable has no value to test while the model is built; "
+    "choose with a bernoulli variable, as in k*a + (1 - k)*b"
+)
+
+
+def _function(name: str) -> Callable[[Expression], Expression]:
+    return lambda x: apply(name, x)
+
+
+_UFUNCS: dict[str, Callable[..., Expression]] = {
+    **{name: _function(name) for name in ("exp", "log", "sqrt", "tanh", "sin", "cos")},
+    "absolute": _function("abs"),
+    "fabs": _function("abs"),
+    "expit": _function("logistic"),
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "true_divide": operator.truediv,
+    "power": operator.pow,
+    "negative": operator.neg,
+    "positive": operator.pos,
+    "square": lambda x: x**2,
+    "reciprocal": lambda x: 1 / x,
+    "logaddexp": lambda a, b: a + apply("softplus", b - a),
+}
+
+
+def number(value: float) -> Expression:
+    return Expression("number", (), float(value))
+
+
+def variable(name: str) -> Expression:
+    return Expression("variable", (), name)
+
+
+def as_expression(thing: Any) -> Expression:
+    if isinstance(thing, Expression):
+        return thing
+    if isinstance(thing, float | int | numbers.Real):
+        return number(float(thing))
+    raise InputError(f"{thing!r:.60} is a {type(thing).__name__}; give one number or expression")
+
+
+def apply(op: str, *operands: Operand) -> Expression:
+    """An operation, with sums and products flattened and arithmetic on numbers done."""
+    args = [as_expression(operand) for operand in operands]
+    if op in ("+", "*"):
+        args = [part for arg in args for part in (arg.args if arg.op == op else (arg,))]
+        constants = [arg.value for arg in args if arg.op == "number"]
+        if constants:
+            neutral, total = (0, sum(constants)) if op == "+" else (1, math.prod(constants))
+            args = [arg for arg in args if arg.op != "number"]
+            if total != neutral or not args:
+                args.insert(0, _finite(total, op, constants))
+        return args[0] if len(args) == 1 else Expression(op, tuple(args))
+    built = Expression(op, tuple(args))
+    if all(arg.op == "number" for arg in args):
+        return _finite(float(evaluate(built, {})), op, [arg.value for arg in args])
+    return built
+
+
+def _operate(op: str, left: Any, right: Any) -> Any:
+    if isinstance(right, np.ndarray):
+        return NotImplemented  # The array then applies the operation to each of its items.
+    return apply(op, left, right)
+
+
+def _finite(result: float, op: str, given: list[float]) -> Expression:
+    if not math.isfinite(result):
+        shown = ", ".join(f"{value:g}" for value in given[:8])
+        raise InputError(f"'{op}' of {shown} gives no finite number; correct it")
+    return number(result)
+
+
+def evaluate(expression: Expression, values: Mapping[str, Floats]) -> Floats:
+    """The value, broadcast over the variables' arrays. Outside a function's domain it is NaN."""
+    with np.errstate(all="ignore"):
+        return np.asarray(_evaluate(expression, values), float)
+
+
+def _evaluate(expression: Expression, values: Mapping[str, Floats]) -> Any:
+    op = expression.op
+    if op == "number":
+        return expression.value
+    if op == "variable":
+        return np.asarray(values[expression.value], float)
+    args = (_evaluate(arg, values) for arg in expression.args)
+    if op in ("+", "*"):
+        return reduce(operator.add if op == "+" else operator.mul, args)
+    if op in ("/", "^"):
+        return (np.divide if op == "/" else np.power)(*args)
+    if op == "table":
+        return expression.value[tuple(arg.astype(np.intp) for arg in args)]
+    return FUNCTIONS[op](*args)
+
+
+def walk(*expressions: Expression) -> Iterator[Expression]:
+    """Every part, from left to right, with each operation before its arguments."""
+    stack = list(reversed(expressions))
+    while stack:
+        part = stack.pop()
+        yield part
+        if part.args:
+            stack += part.args[::-1]
+
+
+def variables_in(*expressions: Expression) -> tuple[str, ...]:
+    """The names that are used, each once, in order of appearance."""
+    return tuple({part.value: None for part in walk(*expressions) if part.op == "variable"})

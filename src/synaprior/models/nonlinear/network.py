@@ -1,0 +1,210 @@
+"""The network whose variables have any distribution, of any expressions of their parents."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from synaprior.errors import InputError
+from synaprior.models.graph import check_names, check_sample_size, sort_nodes
+from synaprior.models.nonlinear import intervals
+from synaprior.models.nonlinear.expressions import (
+    MOST_TERMS,
+    Expression,
+    as_expression,
+    evaluate,
+    walk,
+)
+from synaprior.models.nonlinear.families import FAMILIES
+from synaprior.support.checks import Floats, Indices, Seed
+from synaprior.support.names import NameIndex, listing, suggestion
+
+MOST_VARIABLES = 100_000
+MOST_GENERATIONS = 10_000
+_SUPPORTS = {"real": intervals.ANYTHING, "unit": (0.0, 1.0)}
+
+
+class NodeError(InputError):
+    """A fault in one variable's equation, which a reader can trace to its line."""
+
+    node: str
+
+    @classmethod
+    def at(cls, node: str, problem: str) -> "NodeError":
+        error = cls(f"node '{node}': {problem}")
+        error.node = node
+        return error
+
+
+@dataclass(frozen=True, eq=False)
+class Equation:
+    """A family and its arguments. Only bernoulli and categorical variables have ``states``."""
+
+    family: str
+    arguments: tuple[Expression, ...] = ()
+    states: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        family, n = self.family, len(self.arguments)
+        if family not in FAMILIES:
+            remedy = suggestion(str(family), list(FAMILIES))
+            raise InputError(f"'{family}' is not a distribution; {remedy}")
+        wanted = FAMILIES[family].arguments
+        if family == "categorical" and not n:
+            raise InputError("categorical has no arguments; write categorical(p0, p1, ...)")
+        if family != "categorical" and n != len(wanted):
+            raise InputError(
+                f"{family} takes {len(wanted)} argument{'s' * (len(wanted) != 1)}, not {n}; "
+                f"write {family}({', '.join(wanted)})"
+            )
+        n_states = {"bernoulli": 2, "categorical": n}.get(family, 0)
+        states = tuple(map(str, self.states if len(self.states) else range(n_states)))
+        if not len(states) == len(set(states)) == n_states:
+            raise InputError(
+                f"this {family} has {n_states} states, but they are named {listing(states)}; "
+                "give each one name of its own"
+            )
+        object.__setattr__(self, "arguments", tuple(map(as_expression, self.arguments)))
+        object.__setattr__(self, "states", states)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NonlinearNetwork:
+    """Variables whose distributions take expressions of their parents as arguments.
+
+    ``read_model``, ``parse_equations`` and ``ModelBuilder`` make one.
+    """
+
+    names: tuple[str, ...]
+    equations: tuple[Equation, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "names", tuple(map(str, self.names)))
+        object.__setattr__(self, "equations", tuple(self.equations))
+        check_names(self.names)
+        if len(self.names) != len(self.equations):
+            raise InputError(f"{len(self.names)} names need {len(self.names)} equations")
+        self._check_size()
+        self._check_depth()
+
+    def sample(self, n_cases: int, *, rng: Seed = None) -> pd.DataFrame:
+        """Draw cases from the joint distribution. Named states come as text, others as numbers."""
+        check_sample_size(n_cases, len(self.names))
+        generator = np.random.default_rng(rng)
+        values: dict[str, Floats] = {}
+        for i in self.order:
+            name, equation = self.names[i], self.equations[i]
+            if equation.family == "flat":
+                raise InputError(f"'{name}' has a flat prior, which cannot be sampled")
+            args = [np.broadcast_to(evaluate(arg, values), n_cases) for arg in equation.arguments]
+            values[name] = FAMILIES[equation.family].draw(generator, *args)
+        for name, equation in zip(self.names, self.equations, strict=True):
+            if states := equation.states:
+                values[name] = values[name].astype(np.int64)
+                if states != tuple(map(str, range(len(states)))):
+                    values[name] = np.array(states, object)[values[name]]
+        return pd.DataFrame(values, columns=self.columns)
+
+    def bounds(self, expression: Expression) -> intervals.Interval:
+        """Limits that an expression of this model's variables cannot pass."""
+        return intervals.bounds(expression, self.supports)
+
+    @cached_property
+    def supports(self) -> Mapping[str, intervals.Interval]:
+        """The least and the most that each variable can be."""
+        known: dict[str, intervals.Interval] = {}
+        for i in self.order:
+            name, equation = self.names[i], self.equations[i]
+            if equation.family in ("equals", "uniform"):
+                ends = [intervals.bounds(arg, known) for arg in equation.arguments]
+                known[name] = ends[0][0], ends[-1][1]
+            elif equation.states:
+                known[name] = 0.0, len(equation.states) - 1.0
+            else:
+                known[name] = _SUPPORTS.get(FAMILIES[equation.family].support, (0.0, math.inf))
+        return known
+
+    @cached_property
+    def parents(self) -> tuple[tuple[int, ...], ...]:
+        """The positions of the variables in each equation, in order of appearance."""
+        position = {name: i for i, name in enumerate(self.names)}
+        return tuple(self._parents(i, position) for i in range(len(self.names)))
+
+    @cached_property
+    def order(self) -> Indices:
+        """Positions with every parent before its children."""
+        return sort_nodes(self.names, self.parents)[0]
+
+    @cached_property
+    def index(self) -> NameIndex:
+        return NameIndex(self.names, "the model")
+
+    @cached_property
+    def columns(self) -> pd.Index:
+        return pd.Index(self.names)
+
+    @cached_property
+    def state_columns(self) -> pd.MultiIndex:
+        """Every (variable, state) of the variables that have states, in the model's order."""
+        own = {n: e.states for n, e in zip(self.names, self.equations, strict=True) if e.states}
+        labels = [state for states in own.values() for state in states]
+        state_codes, distinct = pd.factorize(np.array(labels, object))
+        variable_codes = [i for i, states in enumerate(own.values()) for _ in states]
+        return pd.MultiIndex(
+            levels=[list(own), list(distinct)],
+            codes=[variable_codes, state_codes.tolist()],
+            names=["variable", "state"],
+        )
+
+    def __repr__(self) -> str:
+        return f"NonlinearNetwork({len(self.names)} variables, {sum(map(len, self.parents))} arcs)"
+
+    def _parents(self, child: int, position: Mapping[str, int]) -> tuple[int, ...]:
+        name, parents, tables = self.names[child], {}, []
+        for part in walk(*self.equations[child].arguments):
+            if part.op == "table":
+                tables.append(part)
+            elif part.op == "variable":
+                if part.value not in position:
+                    others = [known for known in self.names if known != name] or [name]
+                    remedy = suggestion(str(part.value), others)
+                    raise NodeError.at(name, f"'{part.value}' is not defined; {remedy}")
+                parents[part.value] = position[part.value]
+        if name in parents:
+            raise NodeError.at(name, "it stands in its own equation, which is a cycle; remove it")
+        for table in tables:
+            shape = tuple(
+                len(self.equations[position[arg.value]].states) if arg.op == "variable" else 0
+                for arg in table.args
+            )
+            if table.value.shape != shape or not all(shape) or not np.isfinite(table.value).all():
+                raise NodeError.at(
+                    name,
+                    f"{table!r:.80} has {table.value.size} values; it needs bernoulli or "
+                    "categorical variables, and a finite number for each combination of states",
+                )
+        return tuple(parents.values())
+
+    def _check_size(self) -> None:
+        terms = np.cumsum([sum(arg.n_terms for arg in e.arguments) for e in self.equations])
+        first = min(MOST_VARIABLES, int(np.searchsorted(terms, MOST_TERMS, side="right")))
+        if first < len(self.names):
+            raise NodeError.at(
+                self.names[first],
+                f"the model, of {len(self.names):,} variables and {terms[-1]:,} terms, passes the "
+                f"limit of {MOST_VARIABLES:,} variables or {MOST_TERMS:,} terms; make it smaller",
+            )
+
+    def _check_depth(self) -> None:
+        generations = [0] * len(self.names)
+        for i in self.order:
+            generations[i] = 1 + max((generations[p] for p in self.parents[i]), default=0)
+        if max(generations) > MOST_GENERATIONS:
+            raise NodeError.at(
+                self.names[generations.index(MOST_GENERATIONS + 1)],
+                f"the model is {max(generations):,} variables deep, past the limit of "
+                f"{MOST_GENERATIONS:,}; shorten the chain",
+            )
