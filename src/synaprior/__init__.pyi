@@ -17,6 +17,7 @@ from .inference.damage import lesion as lesion
 from .inference.damage import quantise as quantise
 from .inference.explanations import joint as joint
 from .inference.explanations import most_probable as most_probable
+from .inference.sampling import sample as sample
 from .inference.settling import settle as settle
 from .inference.simulation import simulate as simulate
 from .inference.synapses import paper_weights as paper_weights

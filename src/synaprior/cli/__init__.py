@@ -17,6 +17,7 @@ from synaprior.cli.circuit import circuit
 from synaprior.cli.common import WARNINGS
 from synaprior.cli.judgements import fit
 from synaprior.cli.observer import observer
+from synaprior.cli.sampling import sample
 from synaprior.cli.showcase import example, reproduce
 from synaprior.cli.sweep import sweep
 from synaprior.errors import InputError, SynapriorError, SynapriorWarning
@@ -53,6 +54,7 @@ def commands() -> None:
     """
 
 
+circuit.add_command(sample)
 observer.add_command(fit)
 for command in (circuit, cascade, observer, sweep, example, reproduce):
     commands.add_command(command)

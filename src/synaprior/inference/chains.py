@@ -1,5 +1,6 @@
 """What ``sample`` needs from a sampler, whatever the kind of model."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
@@ -21,9 +22,14 @@ class Sampling(NamedTuple):
     def sampler_among(self, known: tuple[str, ...], default: str, kind: str) -> str:
         if self.sampler not in (None, *known):
             raise InputError(
-                f"sampler is {self.sampler!r}; a {kind} circuit has {' and '.join(map(repr, known))}"
+                f"sampler is {self.sampler!r}; for a {kind} circuit choose {' or '.join(known)}"
             )
         return self.sampler or default
+
+    def n_equal_chains(self, most: int) -> int:
+        """The user's number, or else one that leaves few draws as few as were asked for."""
+        few = self.n_draws < 100 * most
+        return int(self.n_chains or (math.gcd(self.n_draws, most) if few else most))
 
     def refuse_steps(self, sampler: str, other: str) -> None:
         """For a sampler whose draws are independent."""
@@ -40,6 +46,7 @@ class Chains(ABC):
 
     n_chains: int
     independent: bool = False  # Whether each draw owes nothing to the one before.
+    expected: Floats | None = None  # Each state's probability, if settling can check the draws.
 
     @abstractmethod
     def draw(self, n: int) -> Floats:

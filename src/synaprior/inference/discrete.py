@@ -13,6 +13,8 @@ from synaprior.dynamics.propagation import VETO, Expected
 from synaprior.dynamics.run import Run, at_rest
 from synaprior.dynamics.stopping import ResidualBound, Stopping
 from synaprior.errors import InputError
+from synaprior.inference.chains import Chains, Sampling
+from synaprior.inference.discrete_chains import discrete_chains
 from synaprior.inference.question import Conditions, Question, Running
 from synaprior.models.discrete.conflicts import impossible
 from synaprior.models.discrete.evidence import prepare_evidence
@@ -56,7 +58,7 @@ class DiscreteQuestion(Question):
         """With these likelihoods in place of the rows' own. A circuit that is damaged or noisy is
         told what the ideal one finds, by which its error is judged.
         """
-        circuit, inputs = self.circuit, self._inputs(likelihoods, rows)
+        circuit, inputs = self.circuit, self.inputs(likelihoods, rows)
         expected = np.zeros((len(rows), 0))
         if circuit.damage or circuit.is_noisy:
             ideal = self._finished(self._ideal_wiring, inputs, job)
@@ -88,25 +90,39 @@ class DiscreteQuestion(Question):
         }
         return fields, np.ones(len(read), bool)
 
-    def _possible(self, rows: Indices, job: Job) -> Mask:
+    def chains(self, row: int, sampling: Sampling, rng: np.random.Generator, job: Job) -> Chains:
+        return discrete_chains(self, row, sampling, rng, job)
+
+    def also_observing(self, rows: Indices, variables: Indices, states: Indices) -> Floats:
+        """The rows' likelihoods, with these variables also observed in these states."""
+        offsets, likelihoods = self.circuit.model.offsets, self.evidence.likelihoods[rows]
+        for variable, state in zip(variables, states.T, strict=False):
+            own = likelihoods[:, offsets[variable] : offsets[variable + 1]]
+            own *= np.arange(own.shape[1]) == state[:, None]
+        return likelihoods
+
+    def ideal_run(
+        self, likelihoods: Floats, rows: Indices, job: Job, bare: bool, maximise: bool = False
+    ) -> Run:
+        """The undamaged rate circuit at rest. A ``bare`` one has no weights but its vetoes."""
+        wiring = self._ideal_wiring
+        if bare:
+            tables, likelihoods = wiring.connections["tables"], 1.0 * (likelihoods > 0)
+            wiring = wiring.reconnected(tables=replace(tables, weights=0 * tables.weights))
+        return self._finished(wiring, self.inputs(likelihoods, rows), job, maximise)
+
+    def possible(self, likelihoods: Floats, rows: Indices, job: Job) -> Mask:
         """Whether any joint state escapes every veto. With all other weights at zero, a clique
         and a separator end up with no state in common only if none does.
         """
-        tables = self._ideal_wiring.connections["tables"]
-        bare = self._ideal_wiring.reconnected(tables=replace(tables, weights=0 * tables.weights))
-        run = self._finished(
-            bare,
-            self._inputs(1.0 * (self.evidence.likelihoods[rows] > 0), rows),
-            job,
-            maximise=True,
-        )
-        return run.state.error < 0.999
+        return self.ideal_run(likelihoods, rows, job, bare=True, maximise=True).state.error < 0.999
 
     def refuse_impossible(self, rows: Indices, job: Job) -> None:
-        if len(rows) and not (possible := self._possible(rows, job)).all():
+        likelihoods = self.evidence.likelihoods[rows]
+        if len(rows) and not (possible := self.possible(likelihoods, rows, job)).all():
             raise impossible(self.evidence, int(rows[np.argmin(possible)]))
 
-    def _inputs(self, likelihoods: Floats, rows: Indices) -> Floats:
+    def inputs(self, likelihoods: Floats, rows: Indices) -> Floats:
         logs = np.log(likelihoods, out=np.full(likelihoods.shape, VETO), where=likelihoods > 0)
         return np.hstack([logs, ~self.evidence.intervened[rows]])
 

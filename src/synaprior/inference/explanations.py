@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from synaprior.compilers.circuit import Circuit
-from synaprior.dynamics.run import Run
 from synaprior.errors import InputError
 from synaprior.inference.batches import Watch, in_batches, thread_count
+from synaprior.inference.competition import strongest
 from synaprior.inference.discrete import DiscreteQuestion
 from synaprior.inference.failures import require_settled
 from synaprior.inference.question import Conditions, positions_of
@@ -19,7 +19,7 @@ from synaprior.inference.questions import ask_as
 from synaprior.inference.settling import settle
 from synaprior.models.cases import Cases
 from synaprior.support import limits
-from synaprior.support.checks import Floats, Indices
+from synaprior.support.checks import Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,9 @@ def joint(
         rows, shown = np.divmod(items, n_shown)
         states = np.column_stack(np.unravel_index(shown, [*shape[:-1], 1]))
         run = question.run_on(
-            _also(question, rows, chosen[:-1], states), rows, question.job(len(found), watch)
+            question.also_observing(rows, chosen[:-1], states),
+            rows,
+            question.job(len(found), watch),
         )
         stopping.finish(run)
         share = np.exp(question.rule.log_evidence(run.wiring, run.state.decoded) - before[rows])
@@ -118,8 +120,9 @@ def most_probable(
         stopping.finish(run)
         if on_failure == "raise":
             require_settled(run, stopping, model.names, lambda case: f"row {rows[case] + 1}")
-        winners[rows], sound[rows] = _winners(circuit, run), run.state.error <= stopping.tolerance
-        everything = _also(question, rows, np.arange(len(model.names)), winners[rows])
+        winners[rows] = strongest(circuit, run.state.decoded)
+        sound[rows] = run.state.error <= stopping.tolerance
+        everything = question.also_observing(rows, np.arange(len(model.names)), winners[rows])
         run = question.run_on(everything, rows, run.job)
         stopping.finish(run)
         log_joint[rows] = question.rule.log_evidence(run.wiring, run.state.decoded)
@@ -142,30 +145,3 @@ def _asked(verb: str, circuit: Circuit, conditions: Conditions) -> DiscreteQuest
     if circuit.is_noisy:
         raise InputError(f"{verb} needs a circuit with no spikes or noise; use dynamics 'fast'")
     return question
-
-
-def _also(question: DiscreteQuestion, rows: Indices, variables: Indices, states: Indices) -> Floats:
-    """The rows' likelihoods, with these variables also observed in these states."""
-    offsets, likelihoods = question.circuit.model.offsets, question.evidence.likelihoods[rows]
-    for variable, state in zip(variables, states.T, strict=False):
-        own = likelihoods[:, offsets[variable] : offsets[variable + 1]]
-        own *= np.arange(own.shape[1]) == state[:, None]
-    return likelihoods
-
-
-def _winners(circuit: Circuit, run: Run) -> Indices:
-    """[case, variable]: the winning state, or -1 where no cell that could win is active."""
-    cliques, states = run.wiring.layers[0], circuit.model.states
-    winners = np.full((len(run.state.steps), len(states)), -1)
-    each, decided = np.arange(len(winners)), set[int]()
-    for pool, group in enumerate(circuit.layout.clusters):
-        rates = run.state.decoded[:, cliques.starts[pool] : cliques.starts[pool + 1]]
-        rates = rates.reshape(len(each), *(len(states[i]) for i in group))
-        known, fresh = [i for i in group if i in decided], [i for i in group if i not in decided]
-        rates = rates.transpose(0, *(1 + group.index(i) for i in known + fresh))
-        rates = rates[(each, *winners[:, known].T)]
-        flat = rates.reshape(len(each), -1)
-        best = np.column_stack(np.unravel_index(flat.argmax(axis=1), rates.shape[1:]))
-        winners[:, fresh] = np.where(flat.max(axis=1, keepdims=True) > 0, best, -1)
-        decided.update(fresh)
-    return winners

@@ -12,6 +12,18 @@ from synaprior.support.names import listing
 _FLAG = "pass on_failure='flag' (--on-failure flag)"
 
 
+def fault_of(run: Run, stopping: Stopping) -> list[str]:
+    """For a sampler whose draws are read from this run. Damage is reported elsewhere."""
+    errors = np.nan_to_num(run.state.error, nan=np.inf, posinf=np.inf)
+    if errors.max() <= stopping.tolerance or run.wiring is not run.design:
+        return []
+    remedy = "use more neurons" if run.wiring.is_noisy else "look for numbers that are nearly zero"
+    return [
+        f"the circuit ended up to {errors.max():.2g} {run.dynamics.error_unit} from rest, above "
+        f"{stopping.tolerance:g}; {remedy}{run.dynamics.advice}"
+    ]
+
+
 def require_settled(
     run: Run, stopping: Stopping, names: Sequence[str], place: Callable[[int], str]
 ) -> None:

@@ -11,6 +11,8 @@ from synaprior.dynamics.dynamics import Clamps, Job
 from synaprior.dynamics.run import Run, at_rest
 from synaprior.dynamics.stopping import Stopping
 from synaprior.errors import InputError
+from synaprior.inference.chains import Chains, Sampling
+from synaprior.inference.perturbation import PerturbedChains
 from synaprior.inference.probing import posterior_sd
 from synaprior.inference.question import Conditions, Question, Running, positions_of, readied
 from synaprior.models.gaussian.evidence import Evidence, prepare_evidence
@@ -77,6 +79,15 @@ class GaussianQuestion(Question):
         chosen = np.arange(len(columns)) if sd is True else positions_of(self.circuit, sd)
         spreads, sound = posterior_sd(self, chosen, running)
         return fields | {"sd": pd.DataFrame(spreads, index, columns[chosen])}, sound
+
+    def chains(self, row: int, sampling: Sampling, rng: np.random.Generator, job: Job) -> Chains:
+        default = "perturb" if sampling.start is None else "langevin"
+        if sampling.sampler_among(("perturb", "langevin"), default, "linear-Gaussian") == "perturb":
+            sampling.refuse_steps("perturb", "langevin")
+            return PerturbedChains(self, row, sampling, rng, job)
+        from synaprior.inference.nonlinear import langevin_chains
+
+        return langevin_chains(self, row, sampling, rng, job)
 
 
 def _with_sensors(circuit: Circuit, evidence: Evidence) -> Circuit:

@@ -1,0 +1,94 @@
+"""What ``sample`` returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from synaprior.errors import InputError
+from synaprior.support.checks import Floats, check_count
+from synaprior.support.extras import require
+
+
+class Errors(NamedTuple):
+    """Monte Carlo standard errors, each a table like the one that it is named after."""
+
+    mean: Any
+    probabilities: Any
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Draws:
+    """Summaries of a circuit's draws, a row per case.
+
+    ``mean`` and ``sd`` cover numeric variables, and those whose states are 0, 1, ...
+    ``probabilities`` has the columns (variable, state). Each is None if it would have no columns.
+    ``mcse.mean`` and ``mcse.probabilities`` are their Monte Carlo errors.
+
+    ``r_hat`` and ``ess`` give each variable's worst split R-hat and least effective sample size.
+    For independent draws they are 1 and the number of draws. ``status`` is ``"settled"`` or
+    ``"unsettled"``, and then ``reason`` says why.
+    """
+
+    mean: Any
+    sd: Any
+    probabilities: Any
+    mcse: Errors
+    r_hat: pd.DataFrame
+    ess: pd.DataFrame
+    status: pd.Series
+    reason: pd.Series
+    n_draws: pd.Series
+    n_chains: pd.Series
+    _states: list[tuple[str, ...]] = field(repr=False)
+    _kept: list[Floats | None] = field(repr=False)
+
+    def summary(self, row: int = 0) -> str:
+        """One case's status in words."""
+        self._check(row)
+        text = (
+            f"{self.status.iloc[row]} after {_counted(self.n_draws.iloc[row], 'draw')} in "
+            f"{_counted(self.n_chains.iloc[row], 'chain')}"
+        )
+        if not np.isnan(ess := self.ess.iloc[row].min()):
+            text += f", R-hat {self.r_hat.iloc[row].max():.3f}, {ess:,.0f} effective"
+        return f"{text}: {reason}" if (reason := self.reason.iloc[row]) else text
+
+    def table(self, row: int = 0) -> pd.DataFrame:
+        """One case's draws, indexed by chain and draw. States are named."""
+        draws = self._draws(row)
+        index = pd.MultiIndex.from_product(map(range, draws.shape[:2]), names=["chain", "draw"])
+        flat = draws.reshape(len(index), -1).T
+        columns = [
+            pd.Categorical.from_codes(np.nan_to_num(own, nan=-1).astype(int), pd.Index(states))
+            if states
+            else own
+            for own, states in zip(flat, self._states, strict=True)
+        ]
+        return pd.DataFrame(dict(zip(self.r_hat.columns, columns, strict=True)), index)
+
+    def to_arviz(self, row: int = 0) -> Any:
+        """One case's draws as ArviZ's ``posterior`` group. States are numbered from 0."""
+        draws, arviz = self._draws(row), require("arviz", "arviz")
+        if taken := {"chain", "draw"}.intersection(self.r_hat.columns):
+            raise InputError(
+                f"ArviZ keeps the name '{min(taken)}' for itself; rename it, or use table()"
+            )
+        posterior = {name: draws[..., i].copy() for i, name in enumerate(self.r_hat.columns)}
+        if arviz.__version__.startswith("0."):
+            return arviz.from_dict(posterior=posterior)
+        return arviz.from_dict({"posterior": posterior})
+
+    def _check(self, row: int) -> None:
+        check_count("row", row, -len(self.status), len(self.status) - 1)
+
+    def _draws(self, row: int) -> Floats:
+        self._check(row)
+        if (draws := self._kept[row]) is None:
+            raise InputError("these draws were not kept; sample again with keep=True")
+        return draws
+
+
+def _counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * bool(n != 1)}"
