@@ -1,7 +1,7 @@
 """Exact inference, by the method that suits the kind of model."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, TypeAlias, overload
 
 from synaprior.errors import InputError
 from synaprior.models.cases import Cases
@@ -14,26 +14,42 @@ from synaprior.models.gaussian.exact import ExactPosterior
 from synaprior.models.gaussian.network import GaussianNetwork
 from synaprior.models.gaussian.sensors import EvidenceSd
 from synaprior.models.kinds import Model, as_model
+from synaprior.models.nonlinear import evidence as nonlinear
+from synaprior.models.nonlinear.exact import NonlinearPosterior
+from synaprior.models.nonlinear.network import NonlinearNetwork
+
+Posterior: TypeAlias = ExactPosterior | DiscretePosterior | NonlinearPosterior
 
 
 class _Method(NamedTuple):
     kind: str
-    uncertainty: str  # The argument that gives uncertain evidence.
+    uncertainty: str | None  # The argument that gives uncertain evidence.
     form: str
     prepare: Callable[..., Any]
-    solve: Callable[[Any], ExactPosterior | DiscretePosterior]
+    solve: Callable[[Any], Posterior]
 
 
 _METHODS = {
     GaussianNetwork: _Method(
-        "Gaussian", "evidence_sd", "{variable: sd}", gaussian.prepare_evidence, ExactPosterior
+        "Gaussian",
+        "evidence_sd",
+        "evidence_sd={variable: sd}",
+        gaussian.prepare_evidence,
+        ExactPosterior,
     ),
     DiscreteNetwork: _Method(
         "discrete",
         "likelihood",
-        "{variable: {state: number}}",
+        "likelihood={variable: {state: number}}",
         discrete.prepare_evidence,
         DiscretePosterior,
+    ),
+    NonlinearNetwork: _Method(
+        "nonlinear",
+        None,
+        "an observed child, as in reading ~ normal(variable, sd)",
+        nonlinear.prepare_evidence,
+        NonlinearPosterior,
     ),
 }
 
@@ -48,13 +64,9 @@ def exact(
 ) -> DiscretePosterior: ...
 @overload
 def exact(
-    model: Model,
-    cases: Cases = None,
-    *,
-    do: Cases = None,
-    evidence_sd: EvidenceSd = None,
-    likelihood: Likelihood = None,
-) -> ExactPosterior | DiscretePosterior: ...
+    model: NonlinearNetwork, cases: Cases = None, *, do: Cases = None
+) -> NonlinearPosterior: ...
+@overload
 def exact(
     model: Model,
     cases: Cases = None,
@@ -62,20 +74,29 @@ def exact(
     do: Cases = None,
     evidence_sd: EvidenceSd = None,
     likelihood: Likelihood = None,
-) -> ExactPosterior | DiscretePosterior:
+) -> Posterior: ...
+def exact(
+    model: Model,
+    cases: Cases = None,
+    *,
+    do: Cases = None,
+    evidence_sd: EvidenceSd = None,
+    likelihood: Likelihood = None,
+) -> Posterior:
     """The exact posterior for each case. A blank, or a missing column, means unobserved.
 
     A Gaussian network gives ``mean`` and ``sd``. A discrete one gives ``probabilities``,
-    ``joint(variables)`` and ``most_probable``. Both give ``log_evidence``. ``do``,
-    ``evidence_sd`` and ``likelihood`` are as in ``settle``.
+    ``joint(variables)`` and ``most_probable``. A nonlinear one gives ``mean``, ``sd`` and
+    ``probabilities``, or raises ComputationError if it is too large. All give ``log_evidence``.
+    ``do``, ``evidence_sd`` and ``likelihood`` are as in ``settle``.
     """
     model = as_model(model)
     method = next(method for kind, method in _METHODS.items() if isinstance(model, kind))
     given = {"evidence_sd": evidence_sd, "likelihood": likelihood}
-    uncertainty = given.pop(method.uncertainty)
+    uncertainty = [given.pop(method.uncertainty)] if method.uncertainty else []
     if unsuited := [name for name, value in given.items() if value is not None]:
         raise InputError(
             f"{unsuited[0]} does not apply to a {method.kind} network; give uncertain evidence "
-            f"as {method.uncertainty}={method.form}"
+            f"as {method.form}"
         )
-    return method.solve(method.prepare(model, cases, do, uncertainty))
+    return method.solve(method.prepare(model, cases, do, *uncertainty))

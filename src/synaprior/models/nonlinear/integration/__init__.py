@@ -1,0 +1,1 @@
+"""The parts of the exact reference for nonlinear models. Circuits use none of them."""

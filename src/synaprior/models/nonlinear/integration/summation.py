@@ -1,0 +1,93 @@
+"""Summing one part over its states and coordinates, within a budget."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from synaprior.errors import ComputationError
+from synaprior.models.nonlinear.integration.coordinates import breaks
+from synaprior.models.nonlinear.integration.estimates import Estimates, joined, pooled
+from synaprior.models.nonlinear.integration.integrand import Integrand
+from synaprior.models.nonlinear.integration.plan import MOST_DIMENSIONS, Part
+from synaprior.models.nonlinear.integration.quadrature import integrate
+from synaprior.support.checks import Array
+from synaprior.support.names import listing
+
+USE_SAMPLE = "use sample on its circuit instead"
+_MOST_WORK = 3 * 10**9  # Arithmetic for one case, which takes some tens of seconds.
+_POINTS = 600  # In a usual integral.
+_AT_ONCE = 4_000_000  # Numbers.
+_FIRST_COUNTS = 32
+_TAIL = 1e-12
+
+
+def prepared(part: Part, n_counts: int = _FIRST_COUNTS) -> Integrand:
+    """The part's integrand, unless it is too large."""
+    names, integrated = part.model.names, part.having("integrated")
+    if len(integrated) > MOST_DIMENSIONS:
+        raise _too_large(
+            f"{listing(names[i] for i in integrated)} need quadrature together, and the limit is "
+            f"{MOST_DIMENSIONS} variables"
+        )
+    integrand = Integrand(part, n_counts)
+    if math.prod(integrand.sizes) * _POINTS ** len(integrated) * integrand.cost > _MOST_WORK:
+        raise _too_large(
+            f"{listing(names[i] for i in part.hidden)} depend on each other, with about "
+            f"10^{sum(map(math.log10, integrand.sizes)):.0f} joint states to enumerate, "
+            f"{len(integrated)} to integrate and {len(integrand.rows):,} linear"
+        )
+    return integrand
+
+
+def summed(integrand: Integrand, cases: Array) -> Estimates:
+    """A row for each case. Counts are enumerated further until their tails hold nothing."""
+    while True:
+        found, n_tails = _Sum(integrand, cases).total(), len(integrand.part.counts)
+        if not n_tails or (found.mean[:, -n_tails:] < _TAIL).all():
+            return found
+        integrand = prepared(integrand.part, 2 * integrand.n_counts)
+
+
+def _too_large(reason: str) -> ComputationError:
+    return ComputationError(f"the model is too large for exact: {reason}; {USE_SAMPLE}")
+
+
+class _Sum:
+    def __init__(self, integrand: Integrand, cases: Array) -> None:
+        part = integrand.part
+        self._integrand, self._cases, self._work = integrand, cases, 0
+        self._breaks = [breaks(part.model.equations[i].family) for i in part.having("integrated")]
+
+    def total(self) -> Estimates:
+        """Each combination of states is integrated alone, so that none can mask another's peak."""
+        n_states, pieces, owners = math.prod(self._integrand.sizes), [], []
+        for batch in self._batches(len(self._cases) * n_states, len(self._breaks)):
+            rows, states = np.divmod(np.arange(batch.start, batch.stop), n_states)
+            pieces.append(pooled(self._over(rows, states), rows - rows[0]))
+            owners.append(np.unique(rows))
+        return pooled(joined(pieces), np.concatenate(owners))
+
+    def _batches(self, n: int, n_dimensions: int) -> Iterator[slice]:
+        size = max(1, _AT_ONCE // (self._integrand.width * _POINTS**n_dimensions))
+        return (slice(start, min(start + size, n)) for start in range(0, n, size))
+
+    def _over(self, *fixed: Array) -> Estimates:
+        """The integral over the coordinates that follow the case, the states and those given."""
+        n_left = len(self._breaks) + 2 - len(fixed)
+        batches = self._batches(len(fixed[0]), n_left)
+        return joined([self._batch([own[batch] for own in fixed], n_left) for batch in batches])
+
+    def _batch(self, fixed: list[Array], n_left: int) -> Estimates:
+        if n_left:
+            return integrate(
+                lambda owner, s: self._over(*(own[owner] for own in fixed), s),
+                len(fixed[0]),
+                self._breaks[-n_left],
+            )
+        self._work += len(fixed[0]) * self._integrand.cost
+        if self._work > 2 * _MOST_WORK * (fixed[0][-1] + 1):
+            part = self._integrand.part
+            names = listing(part.model.names[i] for i in part.having("integrated"))
+            raise _too_large(f"the quadrature over {names} needs too many points")
+        return self._integrand(self._cases, *fixed)
