@@ -9,11 +9,13 @@ import numpy as np
 from synaprior.compilers.compiler import Compiler, Plan, Request
 from synaprior.compilers.discrete import DiscreteCompiler
 from synaprior.compilers.gaussian import GaussianCompiler
+from synaprior.compilers.nonlinear import NonlinearCompiler
 from synaprior.dynamics.dynamics import Dynamics
 from synaprior.errors import InputError
 from synaprior.models.discrete.network import DiscreteNetwork
 from synaprior.models.gaussian.network import GaussianNetwork
 from synaprior.models.kinds import as_model
+from synaprior.models.nonlinear.network import NonlinearNetwork
 from synaprior.neurons.neuron import Neuron
 from synaprior.neurons.population import (
     Activation,
@@ -26,6 +28,7 @@ from synaprior.wiring.wiring import Wiring
 _COMPILERS: dict[type, Compiler] = {
     GaussianNetwork: GaussianCompiler(),
     DiscreteNetwork: DiscreteCompiler(),
+    NonlinearNetwork: NonlinearCompiler(),
 }
 
 

@@ -60,9 +60,9 @@ class Dynamics(ABC):
     error_unit = "sd"
     advice = ""  # Added to the message when a case does not settle.
 
-    @abstractmethod
     def drive(self, wiring: Wiring, parameters: Any, signals: Signals) -> States:
-        """The next currents for each role. ``parameters`` has a row per case."""
+        """Each role's next currents, for ``reference.advance``. Parameters have a row per case."""
+        raise NotImplementedError(f"{type(self).__name__} needs a drive method")
 
     @abstractmethod
     def error(self, run: "Run", state: "State") -> Floats:

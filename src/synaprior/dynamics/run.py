@@ -88,7 +88,7 @@ class Run:
     def neuron_currents(self, state: State, chosen: Indices | slice = slice(None)) -> Floats:
         """Eq. 3's input, [case, population, neuron]."""
         coded = (state.currents[:, : self.wiring.n_populations] / state.ranges)[:, chosen, None]
-        gains, biases = self.wiring.gains[chosen], self.wiring.population.biases
+        gains, biases = self.wiring.gains[chosen], self.wiring.biases[chosen]
         return gains * coded.clip(-self.wiring.saturation, self.wiring.saturation) + biases
 
 

@@ -6,12 +6,14 @@ from synaprior.compilers.circuit import Circuit, check_circuit
 from synaprior.errors import InputError
 from synaprior.inference.discrete import DiscreteQuestion
 from synaprior.inference.gaussian import GaussianQuestion
+from synaprior.inference.nonlinear import NonlinearQuestion
 from synaprior.inference.question import Conditions, Question
 
 Kind = TypeVar("Kind", bound=Question)
 _QUESTIONS: dict[str, type[Question]] = {
     "linear-Gaussian": GaussianQuestion,
     "discrete": DiscreteQuestion,
+    "nonlinear": NonlinearQuestion,
 }
 
 

@@ -29,6 +29,7 @@ class TimeCourse:
 
     mean: Any = None
     probabilities: Any = None
+    mode: Any = None  # A nonlinear circuit's values, on their way to a mode.
     case: pd.Series
     error: pd.Series
     rates: dict[str, pd.DataFrame]
@@ -48,6 +49,7 @@ class _Watched(NamedTuple):
     @classmethod
     def of(cls, layer: Layer, variables: Indices) -> "_Watched":
         pools = layer.pools_about(variables)
+        pools = pools[np.isin(pools, layer.pool)]
         firsts, sizes = layer.starts[pools], np.diff(layer.starts)[pools]
         states = np.repeat(firsts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
         return cls(pools, sizes, states)

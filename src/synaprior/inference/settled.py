@@ -19,6 +19,10 @@ class Settled:
     at rest is ``"approximate"``, and its error is unknown. A variable whose neurons are dead has
     NaN as its answer. ``widenings`` counts the times that a range grew to avoid saturation.
 
+    A nonlinear circuit gives ``mode`` in their place: the highest peak of the posterior that it
+    finds from several starts. ``error`` estimates the distance from that peak, and ``n_modes``
+    counts the peaks found. If there are more than one, the status is ``"several modes"``.
+
     A spiking circuit also gives ``spike_count``, ``mean_rate`` in Hz, and ``settling_time``:
     the seconds until every variable stayed at the answer, to within its own jitter or 2.5% of
     its range, rounded up to a fortieth of the duration.
@@ -26,11 +30,13 @@ class Settled:
 
     mean: Any = None
     probabilities: Any = None
+    mode: Any = None
     status: pd.Series
     steps: pd.Series
     error: pd.Series
     widenings: pd.Series | None = None
     sd: pd.DataFrame | None = None
+    n_modes: pd.Series | None = None
     spike_count: pd.Series | None = None
     mean_rate: pd.Series | None = None
     settling_time: pd.Series | None = None
@@ -54,6 +60,9 @@ class Settled:
         """One case's status in words."""
         case = {name: values.iloc[row] for name, values in self._series().items()}
         text = "{status} after {steps:,} steps"
+        if case.get("n_modes") and case["status"] != "unsettled":
+            which = "a mode" if case["n_modes"] == 1 else "the highest of {n_modes} modes"
+            text = f"settled at {which} after {{steps:,}} steps"
         if not pd.isna(case["error"]) or self.mean is not None:
             text += ", error estimate {error:.1e} " + self.error_unit
         if self.spike_count is not None:

@@ -91,7 +91,9 @@ def settle(
             evidence_sd,
             **settings,
         )
-    at_rest = "settled" if rule.exact else "approximate"
+    at_rest = np.where(
+        fields.get("n_modes", 1) > 1, "several modes", "settled" if rule.exact else "approximate"
+    )
     return Settled(
         status=pd.Series(
             np.where(sound & (error <= stopping.tolerance), at_rest, "unsettled"), index

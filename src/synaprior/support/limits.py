@@ -17,3 +17,4 @@ OBSERVER_VALUES = 1_000_000  # Categories of one column, or hypotheses on a grid
 STEPS = 100_000_000  # In one recording, or one noisy run.
 CLUSTER_NEURONS = 20_000_000  # In a discrete circuit, where each has several synapses.
 JOINT_STATES = 10_000_000  # In one joint posterior, over all cases.
+FUNCTION_NEURONS = 2_000_000  # In a nonlinear circuit.

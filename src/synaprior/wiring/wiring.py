@@ -1,7 +1,7 @@
 """What every model compiles to: layers of populations, and the connections between them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
@@ -62,7 +62,8 @@ class Wiring:
     layers: tuple[Layer, ...]
     connections: Mapping[str, Connection]
     # What must come before what. In a Gaussian circuit, the variables with parents first, and the
-    # longest chain. In a discrete one, each message's turn, and the number of turns.
+    # longest chain. In a discrete one, each message's turn, and the number of turns. In a
+    # nonlinear one, the populations, each after those that it hears.
     order: Indices
     depth: int
     population: Population
@@ -72,10 +73,23 @@ class Wiring:
     rate_noise: float = 0.0
     saturation: float = OVERDRIVE  # The most input that a population takes, in ranges.
     outputs: Layer | None = None  # The answers, if they are not the first layer's states.
+    # Where populations decode different functions: each one's function, and its neurons' biases.
+    functions: Indices = field(default_factory=lambda: np.arange(0))
+    own_biases: Floats | None = None
 
     @property
     def neuron(self) -> Neuron:
         return self.population.neuron
+
+    @property
+    def biases(self) -> Floats:
+        """[population, neuron]"""
+        shared = self.population.biases
+        return (
+            np.broadcast_to(shared, self.gains.shape)
+            if self.own_biases is None
+            else self.own_biases
+        )
 
     @property
     def answer_layer(self) -> Layer:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from synaprior.errors import InputError
+from synaprior.io.archives.equations import pack, unpack
 
 Fields = dict[str, Any]
 
@@ -85,6 +86,15 @@ class CircuitCodec(Codec):
         return replace(whole, damage=replace(whole.design, connections=links, **cells))
 
 
+class EquationsCodec(Codec):
+    def take_apart(self, thing: Any) -> dict[str, Fields]:
+        return {"fields": {"names": thing.names, "equations": pack(thing.names, thing.equations)}}
+
+    def put_together(self, fields: Fields) -> Any:
+        equations = unpack(fields["names"], fields["equations"])
+        return super().put_together(fields | {"equations": equations})
+
+
 _ESTIMATOR = (
     "cessation cessation_patience cessation_threshold descendant_discount input_epsilon "
     "max_epochs max_units n_candidates output_epsilon random_state scale score_threshold "
@@ -93,11 +103,17 @@ _ESTIMATOR = (
 _SCHEMA = [
     Codec("GaussianNetwork", "models.gaussian.network", "names slopes intercepts variances"),
     Codec("DiscreteNetwork", "models.discrete.network", "names states parents tables"),
+    EquationsCodec("NonlinearNetwork", "models.nonlinear.network", "names equations"),
     Codec("Population", "neurons.population", "gains biases decoders activation"),
     CircuitCodec(
         "Circuit",
         "compilers.circuit",
         "model dynamics population centres ranges seed integrating damage layout",
+    ),
+    Codec(
+        "Program",
+        "compilers.nonlinear",
+        "roles owners ranges sizes functions order sums force_terms force_slots",
     ),
     Codec("ClusterGraph", "compilers.clusters", "clusters edges separators homes"),
     Codec(

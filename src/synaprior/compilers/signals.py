@@ -1,0 +1,215 @@
+"""Arithmetic in populations, and its derivatives.
+
+Every signal is a weighted sum of populations' outputs, every function of one signal is a
+population, and a product is the difference of two squares.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from synaprior.neurons.functions import EXP, IDENTITY, LOG, LOGISTIC, SIN, SQUARE
+from synaprior.support.checks import Floats
+
+Signal = dict[int, float]  # The weight of each node.
+ONE = -1  # The node whose output is always 1.
+STATE, PRODUCT = -2, -3
+_KINK = 1e-4  # The width of abs's bend, as a share of its input's usual size.
+_IDEAL: dict[int, Callable[[Floats], Floats]] = {
+    IDENTITY: np.positive,
+    SQUARE: np.square,
+    EXP: np.exp,
+    LOG: np.log,
+    LOGISTIC: lambda x: 1 / (1 + np.exp(-x)),
+    SIN: np.sin,
+}
+
+
+class Node(NamedTuple):
+    kind: int  # A population's function, or STATE or PRODUCT, which have no neurons of their own.
+    inputs: tuple[Signal, ...]  # For a product: its factors, then the squares that make it.
+    role: str
+    owner: int
+    smooth: bool  # Whether it depends on a continuous state.
+    samples: Floats  # Its output under the prior, which sets scales.
+
+
+def number(value: float) -> Signal:
+    return {ONE: float(value)} if value else {}
+
+
+def total(*signals: Signal) -> Signal:
+    return weighted((1.0, signal) for signal in signals)
+
+
+def scaled(factor: float, signal: Signal) -> Signal:
+    return weighted([(factor, signal)])
+
+
+def less(first: Signal, second: Signal) -> Signal:
+    return weighted([(1.0, first), (-1.0, second)])
+
+
+def weighted(terms: Iterable[tuple[float, Signal]]) -> Signal:
+    result: Signal = {}
+    for factor, signal in terms:
+        for node, weight in signal.items():
+            result[node] = result.get(node, 0.0) + factor * weight
+    return {node: weight for node, weight in result.items() if weight}
+
+
+def constant(signal: Signal) -> float | None:
+    return signal.get(ONE, 0.0) if signal.keys() <= {ONE} else None
+
+
+class Graph:
+    """Nodes in the order in which they can be worked out. Each is made only once."""
+
+    def __init__(self, n_samples: int) -> None:
+        self.nodes: list[Node] = []
+        self.owner = 0  # The variable for which new nodes are made.
+        self._known: dict[object, int] = {}
+        self._ones = np.ones(n_samples)
+
+    def state(self, samples: Floats, smooth: bool) -> Signal:
+        """A slow current, which the rest of the circuit hears through a population."""
+        self.nodes.append(Node(STATE, (), "state", self.owner, smooth, samples))
+        return self._population(IDENTITY, {len(self.nodes) - 1: 1.0}, "value")
+
+    def error_cells(self, signal: Signal) -> Signal:
+        return self._population(IDENTITY, signal, "error")
+
+    def square(self, signal: Signal) -> Signal:
+        if found := self._lone(signal, EXP):
+            return scaled(found[0] ** 2, self.exp(scaled(2, found[1])))
+        return self._population(SQUARE, signal)
+
+    def exp(self, signal: Signal) -> Signal:
+        if (found := self._lone(signal, LOG)) and found[0] == 1:
+            return found[1]
+        return self._population(EXP, signal)
+
+    def log(self, signal: Signal, floor: float = 0.0) -> Signal:
+        """``floor`` is added to a signal that rounding could take below zero."""
+        if (found := self._lone(signal, EXP)) and found[0] > 0:
+            return total(number(np.log(found[0])), found[1])
+        # Rounding would swamp a logistic's tails, so these go by way of its input.
+        top = signal.get(ONE, 0.0)
+        if found := self._lone(less(signal, number(top)), LOGISTIC):
+            if top == 0 and found[0] > 0:
+                return less(number(np.log(found[0])), self.softplus(scaled(-1, found[1])))
+            if top > 0 and found[0] == -top:
+                return less(number(np.log(top)), self.softplus(found[1]))
+        return self._population(LOG, total(signal, number(floor)))
+
+    def logistic(self, signal: Signal) -> Signal:
+        return self._population(LOGISTIC, signal)
+
+    def softplus(self, signal: Signal) -> Signal:
+        return self._population(LOG, total(number(1), self.exp(signal)))
+
+    def sin(self, signal: Signal) -> Signal:
+        return self._population(SIN, signal)
+
+    def abs(self, signal: Signal) -> Signal:
+        if (value := constant(signal)) is not None:
+            return number(abs(value))
+        step = self.logistic(scaled(1 / (_KINK * self.usual_size(signal)), signal))
+        return self.product(signal, less(scaled(2, step), number(1)))
+
+    def product(self, a: Signal, b: Signal) -> Signal:
+        for one, other in ((a, b), (b, a)):
+            if (factor := constant(one)) is not None:
+                return scaled(factor, other)
+        if a == b:
+            return self.square(a)
+        if (first := self._lone(a, EXP)) and (second := self._lone(b, EXP)):
+            return scaled(first[0] * second[0], self.exp(total(first[1], second[1])))
+        key = frozenset((frozenset(a.items()), frozenset(b.items())))
+        if key not in self._known:
+            balance = np.sqrt(self.usual_size(b) / self.usual_size(a))
+            sides = [weighted([(balance / 2, a), (sign / (2 * balance), b)]) for sign in (1, -1)]
+            squares = less(*(self._population(SQUARE, side) for side in sides))
+            samples = self.samples(a) * self.samples(b)
+            self._known[key] = len(self.nodes)
+            self.nodes.append(
+                Node(PRODUCT, (a, b, squares), "", self.owner, self._smooth(a | b), samples)
+            )
+        return {self._known[key]: 1.0}
+
+    def gradient(self, signal: Signal) -> dict[int, Signal]:
+        """Its derivative by each continuous state, worked backwards through the nodes."""
+        pending = {node: number(weight) for node, weight in signal.items() if self._smooth([node])}
+        found = {}
+        while pending:
+            pull = pending.pop(index := max(pending))
+            node = self.nodes[index]
+            if node.kind == STATE:
+                found[index] = pull
+                continue
+            for source, slope in self._slopes(index):
+                if not self._smooth(source):
+                    continue
+                passed = self.product(pull, slope)
+                for earlier, weight in source.items():
+                    if self._smooth([earlier]):
+                        pending[earlier] = weighted(
+                            [(1, pending.get(earlier, {})), (weight, passed)]
+                        )
+        return found
+
+    def in_populations(self, signal: Signal) -> Signal:
+        """With each product replaced by its squares."""
+        is_product = (node != ONE and self.nodes[node].kind == PRODUCT for node in signal)
+        return weighted(
+            (weight, self.nodes[node].inputs[2] if replaced else {node: 1.0})
+            for (node, weight), replaced in zip(signal.items(), is_product, strict=True)
+        )
+
+    def samples(self, signal: Signal) -> Floats:
+        outputs = [self._ones if node == ONE else self.nodes[node].samples for node in signal]
+        return np.array(list(signal.values())) @ outputs if signal else 0 * self._ones
+
+    def usual_size(self, signal: Signal) -> float:
+        sizes = np.abs(self.samples(signal))
+        sizes = np.sort(sizes[np.isfinite(sizes) & (sizes > 1e-12 * np.median(sizes))])
+        return float(sizes[len(sizes) // 2].clip(1e-100, 1e100)) if len(sizes) else 1.0
+
+    def _smooth(self, nodes: Iterable[int]) -> bool:
+        return any(node != ONE and self.nodes[node].smooth for node in nodes)
+
+    def _slopes(self, index: int) -> list[tuple[Signal, Signal]]:
+        """Each input of a node, with the derivative by it."""
+        kind, (x, *rest), *_ = self.nodes[index]
+        own = {index: 1.0}
+        if kind == PRODUCT:
+            return [(x, rest[0]), (rest[0], x)]
+        slopes: dict[int, Callable[[], Signal]] = {
+            IDENTITY: lambda: number(1),
+            SQUARE: lambda: scaled(2, x),
+            EXP: lambda: own,
+            LOG: lambda: self._population(EXP, scaled(-1, own)),
+            LOGISTIC: lambda: less(own, self.square(own)),
+            SIN: lambda: self.sin(total(x, number(np.pi / 2))),
+        }
+        return [(x, slopes[kind]())]
+
+    def _lone(self, signal: Signal, kind: int) -> tuple[float, Signal] | None:
+        """If the signal is a multiple of one such population: that multiple, and its input."""
+        if len(signal) != 1 or ONE in signal:
+            return None
+        ((index, weight),) = signal.items()
+        return (weight, self.nodes[index].inputs[0]) if self.nodes[index].kind == kind else None
+
+    def _population(self, kind: int, signal: Signal, role: str = "function") -> Signal:
+        if (value := constant(signal)) is not None:
+            return number(float(_IDEAL[kind](np.array(value))))
+        key = kind, frozenset(signal.items())
+        if key not in self._known:
+            self._known[key] = len(self.nodes)
+            samples = _IDEAL[kind](self.samples(signal))
+            self.nodes.append(
+                Node(kind, (signal,), role, self.owner, self._smooth(signal), samples)
+            )
+        return {self._known[key]: 1.0}

@@ -1,0 +1,180 @@
+"""Running the function populations of a nonlinear circuit, each after those that it hears.
+
+Arrays are [state, lane]. Lanes are chains, starts or cases, which run side by side.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from synaprior.neurons.functions import covering, reach, window
+from synaprior.support.checks import Floats, Indices, frozen
+from synaprior.support.fast_math import exp_as_ratio
+from synaprior.support.jit import kernel_part, lean_kernel, prefer_wide_vectors
+from synaprior.wiring.connection import Connection, Rows
+from synaprior.wiring.wiring import Wiring
+
+
+class Sums(NamedTuple):
+    rows: Rows
+    bias: Floats
+
+    @classmethod
+    def of(cls, link: Connection) -> "Sums":
+        return cls(link.rows, link.offset)
+
+
+class Cascade(NamedTuple):
+    inputs: Sums
+    functions: Indices
+    gains: Floats  # [population, neuron]
+    biases: Floats
+    decoders: Floats
+    falling: Floats  # exp(-biases), or NaN for a population whose gains differ in size.
+    noise: Floats  # The sd that rate noise gives each population's decoded value.
+
+
+class Activity(NamedTuple):
+    outputs: Floats  # Each population's decoded function, and then the slow currents.
+    coded: Floats
+    windows: Floats  # [population, 4, lane]: what ``window`` makes of its range.
+    scratch: Floats  # [2, lane]
+
+
+def cascade_of(wiring: Wiring) -> Cascade:
+    if "cascade" not in wiring.prepared:
+        noise = wiring.rate_noise * np.linalg.norm(wiring.decoders, axis=1)
+        cells = wiring.gains, wiring.biases, np.where(wiring.dead[:, None], np.nan, wiring.decoders)
+        gains, biases, decoders = map(frozen, cells)
+        alike = (np.abs(gains) == np.abs(gains[:, :1])).all(axis=1) & (gains.shape[1] % 2 == 0)
+        falling = np.where(alike[:, None], np.exp(-biases), np.nan)
+        inputs, functions = (
+            Sums.of(wiring.connections["inputs"]),
+            frozen(wiring.functions, np.int64),
+        )
+        wiring.prepared["cascade"] = Cascade(
+            inputs, functions, gains, biases, decoders, falling, noise
+        )
+    return wiring.prepared["cascade"]
+
+
+def at_rest(wiring: Wiring, currents: Floats) -> Activity:
+    """With these slow currents, and no population yet run."""
+    n, n_lanes = wiring.n_populations, currents.shape[1]
+    activity = Activity(
+        np.vstack([np.zeros((n, n_lanes)), currents]),
+        np.zeros((n, n_lanes)),
+        np.zeros((n, 4, n_lanes)),
+        np.zeros((2, n_lanes)),
+    )
+    reset_windows(wiring, activity)
+    return activity
+
+
+def reset_windows(wiring: Wiring, activity: Activity) -> None:
+    if "windows" not in wiring.prepared:
+        pairs = zip(wiring.functions.tolist(), wiring.ranges.tolist(), strict=True)
+        wiring.prepared["windows"] = np.array([window(f, size) for f, size in pairs])
+    activity.windows[:] = wiring.prepared["windows"][:, :, None]
+
+
+def heard_by(wiring: Wiring, sources: Indices, done: set[int] | None = None) -> Indices:
+    """The populations that these states depend on, themselves included, in running order.
+
+    Those in ``done`` are left out, and the rest are added to it.
+    """
+    rows, done = wiring.connections["inputs"].rows, set() if done is None else done
+    found, pending = [], sources.tolist()
+    while pending:
+        state = pending.pop()
+        if state < wiring.n_populations and state not in done:
+            done.add(state)
+            found.append(state)
+            pending += rows.columns[rows.starts[state] : rows.starts[state + 1]].tolist()
+    if "ranks" not in wiring.prepared:
+        wiring.prepared["ranks"] = np.argsort(wiring.order)
+    return wiring.order[np.sort(wiring.prepared["ranks"][found])]
+
+
+def reference_fire(cascade: Cascade, populations: Indices, activity: Activity) -> None:
+    """``fire`` in plain NumPy, without noise."""
+    rows, bias = cascade.inputs
+    for j in populations:
+        arcs, function = slice(*rows.starts[j : j + 2]), cascade.functions[j]
+        x = bias[j] + rows.values[arcs] @ activity.outputs[rows.columns[arcs]]
+        (shift, shrink, gain, offset), (low, high) = activity.windows[j], reach(function)
+        coded = (x - shift) * shrink
+        for lane in np.flatnonzero((coded < low) | (coded > high)):
+            activity.windows[j, :, lane] = window(function, covering(function, x[lane]))
+        activity.coded[j] = (x - shift) * shrink
+        currents = np.outer(activity.coded[j], cascade.gains[j]) + cascade.biases[j]
+        rates = 1 / (1 + np.exp(-currents.clip(-700, 700)))
+        activity.outputs[j] = rates @ cascade.decoders[j] * gain + offset
+
+
+@lean_kernel
+def fire(cascade: Cascade, populations: Indices, activity: Activity) -> None:
+    """Encode, fire and decode each population. An input outside its function's domain gives NaN."""
+    prefer_wide_vectors()  # type: ignore[call-arg]
+    for j in populations:
+        x, output, windows = activity.coded[j], activity.outputs[j], activity.windows[j]
+        function, n_outside = cascade.functions[j], 0
+        low, high = reach(function)
+        add_up(cascade.inputs, j, activity.outputs, output)
+        for lane in range(len(x)):
+            x[lane] = (output[lane] - windows[0, lane]) * windows[1, lane]
+            n_outside += (x[lane] < low) | (x[lane] > high)
+        for lane in range(len(x) if n_outside else 0):
+            if x[lane] < low or x[lane] > high:
+                size, x[lane] = covering(function, output[lane]), np.nan
+                if not np.isnan(size):
+                    for k, part in enumerate(window(function, size)):
+                        windows[k, lane] = part
+                    x[lane] = (output[lane] - windows[0, lane]) * windows[1, lane]
+        for lane in range(len(x)):
+            output[lane] = 0.0 * x[lane]  # This keeps a NaN.
+        if cascade.falling[j, 0] > 0:
+            _fire_alike(cascade, j, x, output, activity.scratch)
+        else:
+            for k in range(cascade.gains.shape[1]):
+                gain, bias, decoder = (
+                    cascade.gains[j, k],
+                    cascade.biases[j, k],
+                    cascade.decoders[j, k],
+                )
+                for lane in range(len(x)):
+                    above, below = exp_as_ratio(-min(max(gain * x[lane] + bias, -690.0), 690.0))
+                    output[lane] += decoder * below / (below + above)
+        if cascade.noise[j] > 0:
+            for lane in range(len(x)):
+                output[lane] += cascade.noise[j] * np.random.standard_normal()
+        for lane in range(len(x)):
+            output[lane] = output[lane] * windows[2, lane] + windows[3, lane]
+
+
+@kernel_part
+def _fire_alike(cascade: Cascade, j: int, x: Floats, output: Floats, scratch: Floats) -> None:
+    """Neurons with one size of gain share an exponential, and each two share a division."""
+    prefer_wide_vectors()  # type: ignore[call-arg]
+    down, up, size = scratch[0], scratch[1], abs(cascade.gains[j, 0])
+    for lane in range(len(x)):
+        above, below = exp_as_ratio(min(max(size * x[lane], -330.0), 330.0))
+        down[lane], up[lane] = below / above, above / below
+    for k in range(0, cascade.gains.shape[1], 2):
+        first = down if cascade.gains[j, k] > 0 else up
+        second = down if cascade.gains[j, k + 1] > 0 else up
+        falling, next_falling = cascade.falling[j, k], cascade.falling[j, k + 1]
+        decoder, next_decoder = cascade.decoders[j, k], cascade.decoders[j, k + 1]
+        for lane in range(len(x)):
+            a, b = 1 + falling * first[lane], 1 + next_falling * second[lane]
+            output[lane] += (decoder * b + next_decoder * a) / (a * b)
+
+
+@kernel_part
+def add_up(sums: Sums, row: int, outputs: Floats, total: Floats) -> None:
+    for lane in range(len(total)):
+        total[lane] = sums.bias[row]
+    for arc in range(sums.rows.starts[row], sums.rows.starts[row + 1]):
+        weight, source = sums.rows.values[arc], outputs[sums.rows.columns[arc]]
+        for lane in range(len(total)):
+            total[lane] += weight * source[lane]
