@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from synaprior.errors import InputError
+from synaprior.errors import InputError, SynapriorWarning
+from synaprior.io.bnlearn_mixed import from_regressions, from_table
 from synaprior.io.compression import COMPRESSED, DAMAGE, expanded
+from synaprior.io.files import naming
 from synaprior.models.discrete.network import DiscreteNetwork, DiscreteNode
 from synaprior.models.gaussian.network import GaussianNetwork, Node
 from synaprior.models.gaussian.structure import Structure, from_arcs
 from synaprior.models.kinds import Model
+from synaprior.models.nonlinear.reduction import from_node, simplest
 from synaprior.support.names import NameIndex, listing
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
@@ -41,10 +44,7 @@ def parse_fit(data: bytes, name: str | None = None) -> Model:
     if len(discrete) == len(value):
         return _discrete_network(value)
     if discrete:
-        raise InputError(
-            f"this is a conditional-Gaussian network (discrete nodes: {listing(discrete)}); "
-            "only networks whose nodes are all continuous or all discrete can be read"
-        )
+        return _mixed_network({str(node): fit for node, fit in value.items()})
     return GaussianNetwork.from_nodes({str(node): _node(node, fit) for node, fit in value.items()})
 
 
@@ -55,6 +55,37 @@ def parse_structure(data: bytes, name: str | None = None) -> Structure:
         return from_arcs([(p, node) for node, fit in value.items() for p in fit["parents"]], value)
     parents, children = np.ravel(value["arcs"], order="F").reshape(2, -1).tolist()
     return from_arcs(zip(parents, children, strict=True), value["nodes"])
+
+
+def _mixed_network(fits: dict[str, Any]) -> Model:
+    with warnings.catch_warnings(record=True) as caught:  # To give one warning for the network.
+        warnings.simplefilter("always", SynapriorWarning)
+        tables = _discrete_network({n: fit for n, fit in fits.items() if "prob" in fit}).to_nodes()
+    notes = [str(warning.message) for warning in caught]
+    states = {name: node.states for name, node in tables.items()}
+    equations, gaps = {}, {}
+    for name, fit in fits.items():
+        if name in tables:
+            equations[name] = from_table(tables[name])
+        elif "dlevels" in fit:
+            with naming(f"node '{name}'"):
+                equations[name], gaps[name] = from_regressions(fit, states)
+        else:
+            node = _node(name, fit)
+            if not 0 <= node.variance < np.inf or not np.isfinite(node.intercept):
+                raise InputError(f"node '{name}': its intercept or sd is not valid; fit it again")
+            equations[name] = from_node(node)
+    if any(gaps.values()):
+        notes.append(
+            f"the regressions of {listing(name for name, n in gaps.items() if n)} have an NA, or "
+            f"an sd of 0, for some parent states ({sum(gaps.values()):,} in all), as when those "
+            "were seldom seen; an unfitted regression is taken as the average of the node's "
+            "others, a lone NA slope as 0, and such an sd as the root mean square of the others"
+        )
+    model = simplest(equations)
+    if notes:
+        warnings.warn(". Also, ".join(notes), SynapriorWarning, stacklevel=2)
+    return model
 
 
 def _discrete_network(fits: dict[str, Any]) -> DiscreteNetwork:

@@ -5,15 +5,58 @@ import math
 from synaprior.errors import InputError
 from synaprior.io.equations import quoted
 from synaprior.models.gaussian.network import GaussianNetwork
+from synaprior.models.nonlinear.expressions import Expression
+from synaprior.models.nonlinear.network import Equation, NonlinearNetwork
+
+_BINDING = {"+": 1, "*": 2, "/": 2, "^": 3}
 
 
-def to_equations(model: GaussianNetwork) -> str:
+def to_equations(model: GaussianNetwork | NonlinearNetwork) -> str:
+    if isinstance(model, GaussianNetwork):
+        return _linear_text(model)
+    return "".join(map(_definition, model.names, model.equations))
+
+
+def _name(name: str, remedy: str = "save the model as .npz") -> str:
+    if not name or set(name) & set("\r\n\0"):
+        raise InputError(f"the name {name!r} cannot stand in equation text; {remedy}")
+    return quoted(name)
+
+
+def _definition(name: str, equation: Equation) -> str:
+    own, family, arguments = _name(name), equation.family, equation.arguments
+    if family == "flat":
+        return f"{own} ~~ flat\n"
+    if family == "equals":
+        return f"{own} = {_formula(arguments[0])}\n"
+    parts = list(map(_formula, arguments))
+    if equation.states != tuple(map(str, range(len(equation.states)))):
+        if family == "bernoulli":
+            family, parts = "categorical", [_formula(1 - arguments[0]), *parts]
+        parts = [f"{_name(state)} = {p}" for state, p in zip(equation.states, parts, strict=True)]
+    return f"{own} ~ {family}({', '.join(parts)})\n"
+
+
+def _formula(expression: Expression, above: int = 0) -> str:
+    """``above`` is how tightly the operation around it binds."""
+    op, args = expression.op, expression.args
+    if op == "variable":
+        return quoted(expression.value)
+    if op == "number":
+        text = repr(expression.value).removesuffix(".0")
+        return f"({text})" if text.startswith("-") and above == _BINDING["^"] else text
+    if op not in _BINDING:
+        cells = expression.value.ravel().tolist() if op == "table" else []
+        return f"{op}({', '.join([*map(_formula, args), *map(repr, cells)])})"
+    text = (" + " if op == "+" else op).join(_formula(arg, _BINDING[op]) for arg in args)
+    return f"({text})" if _BINDING[op] <= above else text
+
+
+def _linear_text(model: GaussianNetwork) -> str:
     """The variances come first, so that reading the text back keeps the variables' order."""
     variances, means = ["# Noise variances"], ["# Intercepts and slopes"]
     for name, node in model.to_nodes().items():
-        if not name or set(name) & set("\r\n\0"):
-            raise InputError(f"the name {name!r} cannot stand in equation text; write JSON instead")
-        own = quoted(name)
+        own = _name(name, "write JSON instead")
         is_flat = math.isinf(node.variance)
         variances.append(f"{own} ~~ flat" if is_flat else f"{own} ~~ {node.variance!r}*{own}")
         terms = [f"{slope!r}*{quoted(parent)}" for parent, slope in node.parents.items()]

@@ -7,11 +7,21 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 from synaprior.errors import InputError, SynapriorWarning
+from synaprior.io.definitions import (
+    begins_definition,
+    count_states,
+    is_definition,
+    parse_definition,
+)
 from synaprior.io.expressions import Term, Token, constant, parse_sum, tokenize
 from synaprior.io.files import naming
 from synaprior.io.pasted import unwrap
+from synaprior.models.discrete.network import RowError
 from synaprior.models.gaussian.network import GaussianNetwork, Node
 from synaprior.models.gaussian.structure import Equation, Structure, covariance_fault
+from synaprior.models.kinds import Model
+from synaprior.models.nonlinear.network import NodeError
+from synaprior.models.nonlinear.reduction import from_node, simplest
 from synaprior.support.names import loosely, suggestion
 
 _CONSTRAINT = "constraints between parameters are not supported; write their values instead"
@@ -25,6 +35,7 @@ _REFUSED = {
     "<": _CONSTRAINT,
     ">": _CONSTRAINT,
 }
+_SIGNS_OF_NONLINEARITY = ("not linear", "linear terms", "Normal() is")
 _OPERATORS = {"~", "~~", "=~", ":=", *_REFUSED}
 _FLAT = ("flat", "Flat", "FLAT", "Inf", "inf")
 _RESERVED_IN_R = {"TRUE", "FALSE", "NULL", "Inf", "NaN", "NA_real_", "NA_integer_", "NA_character_"}
@@ -40,8 +51,11 @@ class _Parameter:
     is_freed: bool = False  # By lavaan's NA*x.
 
 
-def parse_equations(text: str, source: str = "equations") -> GaussianNetwork:
-    """A model whose text gives every slope and variance. A missing intercept is 0."""
+def parse_equations(text: str, source: str = "equations") -> Model:
+    """A model whose text gives every value. A missing intercept is 0.
+
+    It is a Gaussian or a discrete network if it can be, and otherwise a nonlinear one.
+    """
     reader = _Reader(unwrap(text, source), source, fitting=False)
     structure = reader.structure()
     for (name, part), parameter in reader.parameters.items():
@@ -52,8 +66,11 @@ def parse_equations(text: str, source: str = "equations") -> GaussianNetwork:
                 "as in y ~ 3 + 0.5*x and y ~~ 2*y, or fit it with 'synaprior circuit fit'"
             )
     defined = [name for name, equation in structure.items() if equation.variance is not None]
+    defined += reader.definitions
     nodes = {}
     for name, equation in structure.items():
+        if name in reader.definitions:
+            continue
         if equation.variance is None:
             guess = suggestion(name, defined)
             written = quoted(name)
@@ -65,7 +82,27 @@ def parse_equations(text: str, source: str = "equations") -> GaussianNetwork:
             )
         slopes = {parent: slope or 0.0 for parent, slope in equation.parents.items()}
         nodes[name] = Node(slopes, equation.intercept or 0.0, equation.variance)
+    if reader.definitions:
+        return _with_definitions(reader, nodes)
     return GaussianNetwork.from_nodes(nodes)
+
+
+def _with_definitions(reader: "_Reader", nodes: dict[str, Node]) -> Model:
+    lines = reader.first_line | {name: own[0].line for name, own in reader.definitions.items()}
+    n_states = {name: count_states(own) for name, own in reader.definitions.items()}
+    equations = {}
+    for name, line in lines.items():
+        with naming(f"{reader.source}:{line}"):
+            if name not in nodes:
+                equations[name] = parse_definition(reader.definitions[name], lines, n_states)
+            elif nodes[name].parents and math.isinf(nodes[name].variance):
+                raise InputError(f"'{name}' has parents, so it cannot be flat; give it a variance")
+            else:
+                equations[name] = from_node(nodes[name])
+    try:
+        return simplest(equations)
+    except (NodeError, RowError) as error:
+        raise InputError(f"{reader.source}:{lines[error.node]}: {error}") from None
 
 
 def parse_equation_structure(
@@ -92,10 +129,15 @@ class _Reader:
         self.first_line: dict[str, int] = {}
         self.parameters: dict[tuple[str, str | int], _Parameter] = {}
         self.first_loadings: dict[str, str] = {}
+        self.definitions: dict[str, list[Token]] = {}  # Parsed once every name is known.
         for statement in _statements(unicodedata.normalize("NFC", text)):
             self.line = statement[0].line
             with naming(f"{source}:{self.line}"):
-                self._read(statement)
+                if not fitting and is_definition(statement):
+                    self._define(statement)
+                else:
+                    self._read_linear(statement)
+        self._refuse_rivals()
         if not self.first_line:
             raise InputError(f"{source}: there are no equations; write some, as in y ~ 0.5*x")
 
@@ -143,10 +185,11 @@ class _Reader:
             otherwise = f'if it is a label, rename it or write label("{label}")'
             if _is_pi(token):
                 otherwise = f"if it is the constant, write {math.pi}"
+            home = "needs a variable of its own" if self.fitting else "goes in y ~ normal(b*x, sd)"
             raise InputError(
                 f"{self.source}:{token.line}: '{label}' stands where a coefficient or label "
                 f"should, but there is a {kind} '{name}'; {otherwise}. A product of variables "
-                "is not linear, and needs a variable of its own"
+                f"is not linear, and {home}"
             )
 
     def _share_labelled_values(self) -> None:
@@ -169,6 +212,32 @@ class _Reader:
                 )
             for parameter in group:
                 parameter.value = next(iter(values), None)
+
+    def _define(self, statement: list[Token]) -> None:
+        name = self._variable(statement[0])
+        if name in self.definitions:
+            line = self.definitions[name][0].line
+            raise InputError(f"'{name}' is defined twice, here and on line {line}; keep one")
+        self.definitions[name] = statement
+
+    def _refuse_rivals(self) -> None:
+        if rival := next((key for key in self.parameters if key[0] in self.definitions), None):
+            name, part = rival
+            raise InputError(
+                f"{self.source}:{self.parameters[rival].line}: '{name}' is defined whole on line "
+                f"{self.definitions[name][0].line}, so its {_describe(part)} cannot be given here; "
+                f"write it all as {quoted(name)} ~ normal(mean, sd)"
+            )
+
+    def _read_linear(self, statement: list[Token]) -> None:
+        try:
+            self._read(statement)
+        except InputError as error:
+            if self.fitting or not any(sign in str(error) for sign in _SIGNS_OF_NONLINEARITY):
+                raise
+            raise InputError(
+                f"{error}. For any other equation, write y ~ normal(mean, sd)"
+            ) from None
 
     def _read(self, statement: list[Token]) -> None:
         at = next((i for i, token in enumerate(statement) if _is(token, _OPERATORS)), None)
@@ -313,16 +382,23 @@ def _is(token: Token, symbols: set[str]) -> bool:
     return token.kind == "symbol" and token.text in symbols
 
 
+def _carries_on(statement: list[Token], token: Token) -> bool:
+    joining = {"+", "-", "*", "/", "~", "~~", "=~"}
+    if _is(statement[-1], joining) or _is(token, joining):
+        return True
+    is_open = _is(statement[-1], {"(", ",", "=", "^", "**"}) or _is(token, {")", ",", "^", "**"})
+    return is_open and begins_definition(statement)
+
+
 def _statements(text: str) -> Iterator[list[Token]]:
     """Split at line ends and semicolons, except where an operator carries a line on."""
-    joining = {"+", "-", "*", "/", "~", "~~", "=~"}
     statement: list[Token] = []
     ended = False
     for token in tokenize(text):
         if token.kind == "end":
             ended = True
             continue
-        if ended and statement and not (_is(statement[-1], joining) or _is(token, joining)):
+        if ended and statement and not _carries_on(statement, token):
             yield statement
             statement = []
         statement.append(token)

@@ -38,6 +38,7 @@ _REFUSED_CALLS = {
     "rv": "a random slope is not linear-Gaussian; remove it",
     "efa": "exploratory factors cannot be fitted; write each loading",
 }
+LINEAR_CALLS = {*_FUNCTIONS, *_GENIE_SPELLINGS, *_REFUSED_CALLS, "start", "label", "c"}
 
 
 class Token(NamedTuple):

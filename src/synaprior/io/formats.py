@@ -20,6 +20,7 @@ from synaprior.io.pasted import unwrap
 from synaprior.models.discrete.network import DiscreteNetwork
 from synaprior.models.gaussian.network import GaussianNetwork
 from synaprior.models.kinds import Model
+from synaprior.models.nonlinear.network import NonlinearNetwork
 
 _HEAD_BYTES = 1 << 16
 
@@ -56,7 +57,7 @@ class Format:
     endings: tuple[str, ...] = ()  # These choose the writer, and are refused if there is none.
     write: Callable[[Any], str] | None = None
     read_structure: Callable[[Source], Any] | None = None  # A structure, or a model that has one.
-    kind: type = GaussianNetwork  # What ``write`` takes.
+    kind: type | tuple[type, ...] = GaussianNetwork  # What ``write`` takes.
 
 
 def _module(name: str) -> ModuleType:
@@ -106,7 +107,7 @@ FORMATS = (
         "archive",
         recognises=lambda s: s.data.startswith(ZIP),
         read=lambda s: _module("archives.container").load_as(
-            s.path, "Circuit", "GaussianNetwork", "DiscreteNetwork"
+            s.path, "Circuit", "GaussianNetwork", "DiscreteNetwork", "NonlinearNetwork"
         ),
         endings=(".npz",),
     ),
@@ -131,6 +132,7 @@ FORMATS = (
         read=_read_equations,
         endings=(".txt",),
         write=to_equations,
+        kind=(GaussianNetwork, NonlinearNetwork),
     ),
 )
 

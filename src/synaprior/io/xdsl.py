@@ -1,4 +1,4 @@
-"""GeNIe's ``.xdsl`` files, of discrete nodes or of linear equations with normal noise."""
+"""GeNIe's ``.xdsl`` files, of discrete nodes or of equations."""
 
 from collections import defaultdict
 from typing import Any
@@ -8,9 +8,12 @@ from defusedxml import DefusedXmlException, ElementTree
 from synaprior.errors import InputError
 from synaprior.io.expressions import parse_sum, tokenize
 from synaprior.io.files import naming
+from synaprior.io.xdsl_equations import equations_of
 from synaprior.io.xdsl_tables import TABLES, discrete_network
 from synaprior.models.gaussian.network import GaussianNetwork, Node
 from synaprior.models.kinds import Model
+from synaprior.models.nonlinear.network import Equation
+from synaprior.models.nonlinear.reduction import from_node, simplest
 from synaprior.support.names import listing
 
 
@@ -36,16 +39,26 @@ def parse_xdsl(text: str) -> Model:
     if discrete:
         raise InputError(
             f"these nodes are discrete, not equations: {listing(discrete)}; "
-            "a network's nodes must be all discrete or all linear equations"
+            "a network's nodes must be all discrete or all equations"
         )
     nodes: dict[str, Node] = {}
+    nonlinear: dict[str, dict[str, Equation]] = {}
     for element in elements:
-        name = element.get("id", "")
+        name, parents = element.get("id", ""), element.findtext("parents", "").split()
         with naming(f"node '{name}'"):
-            if name in nodes:
+            if name in nodes or name in nonlinear:
                 raise InputError("it appears twice; give each node its own id")
-            nodes[name] = _node(name, element)
-    return GaussianNetwork.from_nodes(nodes)
+            formula = _formula(name, element)
+            if (node := _linear_node(formula, parents)) is not None:
+                nodes[name] = node
+            else:
+                nonlinear[name] = equations_of(name, formula, parents)
+    if not nonlinear:
+        return GaussianNetwork.from_nodes(nodes)
+    equations: dict[str, Equation] = {}
+    for name in (element.get("id", "") for element in elements):
+        equations |= nonlinear.get(name) or {name: from_node(nodes[name])}
+    return simplest(equations)
 
 
 def _refuse_agrum_tables(root: Any) -> None:
@@ -58,16 +71,28 @@ def _refuse_agrum_tables(root: Any) -> None:
         )
 
 
-def _node(name: str, element: Any) -> Node:
+def _formula(name: str, element: Any) -> str:
     definition = " ".join(element.findtext("definition", "").split())
     left, _, right = definition.partition("=")
-    if left.strip() != name or set(right) & set("#!?;"):
-        raise InputError(f"'{definition}' is not a linear equation; write {name}=2*A+Normal(0,1)")
+    if left.strip() != name or set(right) & set("#!?;<>="):
+        raise InputError(
+            f"'{definition}' is not an equation of arithmetic and distributions; "
+            f"write it with no conditions, as in {name}=2*A+Normal(0,1)"
+        )
+    return right
+
+
+def _linear_node(formula: str, parents: list[str]) -> Node | None:
+    """None for anything else, which the reader of nonlinear equations then takes or refuses."""
     slopes: dict[str, float] = defaultdict(float)
     intercept = variance = 0.0
-    for term in parse_sum(list(tokenize(right))):
+    try:
+        terms = parse_sum(list(tokenize(formula)))
+    except InputError:
+        return None
+    for term in terms:
         if len(term.names) + len(term.calls) > 1:
-            raise InputError(f"'{definition}' multiplies two variables, so it is not linear")
+            return None
         if term.names:
             slopes[term.names[0].text] += term.factor
         elif not term.calls:
@@ -75,9 +100,7 @@ def _node(name: str, element: Any) -> Node:
         else:
             function, sds = term.calls[0]
             if function != "Normal" or len(sds) != 1 or sds[0] < 0:
-                raise InputError(f"write the noise in '{definition}' as Normal(mean, sd), sd >= 0")
+                return None
             spread = term.factor * sds[0]
             variance += spread * spread
-    if strangers := slopes.keys() - set(element.findtext("parents", "").split()):
-        raise InputError(f"'{min(strangers)}' is in the definition but not in parents; add the arc")
-    return Node(dict(slopes), intercept, variance)
+    return Node(dict(slopes), intercept, variance) if slopes.keys() <= set(parents) else None

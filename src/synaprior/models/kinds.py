@@ -2,17 +2,21 @@
 
 from typing import Any, TypeAlias
 
+from synaprior.errors import InputError
 from synaprior.models.discrete.network import DiscreteNetwork
 from synaprior.models.discrete.pgmpy_objects import from_pgmpy, is_tabular
 from synaprior.models.gaussian.network import GaussianNetwork
 from synaprior.models.gaussian.pgmpy_objects import as_network
+from synaprior.models.nonlinear.network import NonlinearNetwork
 
-Model: TypeAlias = GaussianNetwork | DiscreteNetwork
+Model: TypeAlias = GaussianNetwork | DiscreteNetwork | NonlinearNetwork
 
 
 def as_model(thing: Any) -> Model:
     if isinstance(thing, Model):
         return thing
+    if type(thing).__name__ == "ModelBuilder":
+        raise InputError("this is a ModelBuilder; give the model that its build() returns")
     if hasattr(thing, "get_cpds") and (
         any(map(is_tabular, thing.get_cpds())) or "Discrete" in type(thing).__name__
     ):

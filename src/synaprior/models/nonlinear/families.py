@@ -101,6 +101,11 @@ def _poisson_median(rate: Any) -> Any:
     return low + (special.pdtr(low, rate) < 0.5)
 
 
+def _bernoulli(x: Any, p: Any) -> Any:
+    is_valid, p = np.abs(p - 0.5) < 0.5 + 1e-9, np.clip(p, 0, 1)  # A sum may round past 1.
+    return _within(is_valid, np.where(x == 1, np.log(p), _within(x == 0, np.log1p(-p))))
+
+
 def _categorical(x: Any, *p: Any) -> Any:
     return np.log(sum(np.where(x == k, own, 0.0) for k, own in enumerate(p)) / sum(p))
 
@@ -224,9 +229,7 @@ _FAMILIES = [
         ("p",),
         ("probability",),
         "binary",
-        lambda x, p: _within(
-            (p >= 0) & (p <= 1), np.where(x == 1, np.log(p), _within(x == 0, np.log1p(-p)))
-        ),
+        _bernoulli,
         lambda rng, p: rng.random(p.shape) < p,
         lambda p: p > 0.5,
         lambda p: p > 0.5,

@@ -19,6 +19,7 @@ from synaprior.models.nonlinear.expressions import (
     walk,
 )
 from synaprior.models.nonlinear.families import FAMILIES
+from synaprior.models.nonlinear.ranges import range_fault
 from synaprior.support.checks import Floats, Indices, Seed
 from synaprior.support.names import NameIndex, listing, suggestion
 
@@ -89,6 +90,8 @@ class NonlinearNetwork:
             raise InputError(f"{len(self.names)} names need {len(self.names)} equations")
         self._check_size()
         self._check_depth()
+        if fault := range_fault(self):
+            raise NodeError.at(*fault)
 
     def sample(self, n_cases: int, *, rng: Seed = None) -> pd.DataFrame:
         """Draw cases from the joint distribution. Named states come as text, others as numbers."""

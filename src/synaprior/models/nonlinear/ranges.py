@@ -1,0 +1,182 @@
+"""Finding a scale, rate or probability that can leave its range.
+
+Interval arithmetic clears most arguments. The rest are tried on draws from the prior and from the
+far ends of each support, so every refusal comes with values at which the fault is real.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from synaprior.models.discrete.network import ROUNDING
+from synaprior.models.nonlinear import intervals
+from synaprior.models.nonlinear.expressions import (
+    Expression,
+    apply,
+    evaluate,
+    variables_in,
+    walk,
+)
+from synaprior.models.nonlinear.families import FAMILIES
+from synaprior.support.checks import Floats
+from synaprior.support.names import listing
+
+if TYPE_CHECKING:
+    from synaprior.models.nonlinear.network import Equation, NonlinearNetwork
+
+_N_PRIOR, _N_FAR = 500, 500
+_SLACK = 1e-9  # For rounding, as in 1 - p - q.
+_ABOVE_0 = "keep it above 0, as with exp(), softplus() or a parent that is positive"
+
+
+class _Rule(NamedTuple):
+    low: float
+    high: float
+    allows_zero: bool
+    remedy: str
+
+
+_RULES = {
+    "positive": _Rule(0, math.inf, False, _ABOVE_0),
+    "rate": _Rule(0, math.inf, True, _ABOVE_0),
+    "probability": _Rule(0, 1, True, "keep it from 0 to 1, as with logistic()"),
+    "total": _Rule(1 - ROUNDING, 1 + ROUNDING, True, f"make it 1, within {ROUNDING:g}"),
+    "width": _Rule(0, math.inf, False, "keep high above low"),
+    "divisor": _Rule(-math.inf, math.inf, False, "keep it away from 0"),
+}
+
+
+class _Demand(NamedTuple):
+    node: int
+    what: str
+    expression: Expression
+    rule: _Rule
+    n_trials: int = _N_PRIOR + _N_FAR
+
+
+def range_fault(model: "NonlinearNetwork") -> tuple[str, str] | None:
+    """The first variable with an argument that can be out of range, and the message."""
+    doubts = []
+    for demand in (d for i in model.order for d in _demands(int(i), model.equations[i])):
+        (low, high), rule = model.bounds(demand.expression), demand.rule
+        if low == high and (not rule.low <= low <= rule.high or not (low or rule.allows_zero)):
+            if demand.rule is not _RULES["total"] or abs(low - 1) > ROUNDING + _SLACK:
+                return model.names[demand.node], f"{demand.what} is {low:g}; {rule.remedy}"
+        elif low < rule.low or high > rule.high or (low <= 0 <= high and not rule.allows_zero):
+            doubts.append(demand)
+    if not doubts:
+        return None
+    needed = _ancestors(model, doubts)
+    values = _trials(model, needed)
+    faults = ((model.names[d.node], _fault(model, d, needed, values)) for d in doubts)
+    return next(((name, fault) for name, fault in faults if fault), None)
+
+
+def _demands(i: int, equation: "Equation") -> Iterator[_Demand]:
+    # log(x) is usual for an x far above 0, so a function's domain is held only to the prior.
+    for part in walk(*equation.arguments):
+        if part.op in ("log", "sqrt"):
+            rule = _RULES["positive" if part.op == "log" else "rate"]
+            yield _Demand(i, f"the argument of {part.op}()", part.args[0], rule, _N_PRIOR)
+        elif part.op == "^" and part.args[1].op == "number" and part.args[1].value % 1:
+            yield _Demand(
+                i, "the base of a fractional power", part.args[0], _RULES["rate"], _N_PRIOR
+            )
+        elif part.op == "/":
+            yield _Demand(i, "a divisor", part.args[1], _RULES["divisor"])
+    family, args = FAMILIES[equation.family], equation.arguments
+    if family.name == "categorical":
+        for k, arg in enumerate(args):
+            yield _Demand(i, f"the p{k} of categorical", arg, _RULES["probability"])
+        yield _Demand(i, "the sum of the probabilities", apply("+", *args), _RULES["total"])
+    elif family.name == "uniform":
+        yield _Demand(i, "high - low of uniform", args[1] - args[0], _RULES["width"])
+    else:
+        for name, kind, arg in zip(family.arguments, family.ranges, args, strict=True):
+            if kind != "real":
+                yield _Demand(i, f"the {name} of {family.name}", arg, _RULES[kind])
+
+
+def _ancestors(model: "NonlinearNetwork", doubts: list[_Demand]) -> list[int]:
+    needed = {model.index.find(name) for d in doubts for name in variables_in(d.expression)}
+    for i in model.order[::-1]:
+        if i in needed:
+            needed.update(model.parents[i])
+    return [int(i) for i in model.order if i in needed]
+
+
+def _trials(model: "NonlinearNetwork", needed: list[int]) -> dict[str, Floats]:
+    """Draws from the prior, and then trials in which about half the variables are extreme."""
+    rng, n = np.random.default_rng(0), _N_PRIOR + _N_FAR
+    values: dict[str, Floats] = {}
+    for i in needed:
+        equation = model.equations[i]
+        args = [np.broadcast_to(evaluate(arg, values), n) for arg in equation.arguments]
+        if equation.family == "equals":
+            values[model.names[i]] = args[0]
+            continue
+        args = [np.nan_to_num(arg, nan=1.0, posinf=1e100, neginf=-1e100) for arg in args]
+        family = FAMILIES[equation.family]
+        # A flat prior has no usual values, and NaN is never taken as a fault.
+        usual = family.draw(rng, *args) if args else np.full(n, np.nan)
+        share, is_far = rng.random(n), (rng.random(n) < 0.5) & (np.arange(n) >= _N_PRIOR)
+        share[-2:], is_far[-2:] = (1e-9, 1 - 1e-9), True  # All are lowest, and then highest.
+        values[model.names[i]] = np.where(is_far, _far(equation, args, share), usual)
+    return values
+
+
+def _far(equation: "Equation", args: list[Floats], share: Floats) -> Floats:
+    """Values that rise with ``share`` over the whole support, however unlikely they are."""
+    support = FAMILIES[equation.family].support
+    if equation.states:
+        chances = args if support == "category" else [1 - args[0], args[0]]
+        ends = np.cumsum(np.array(chances) > 0, axis=0)
+        return np.asarray((share * ends[-1] >= ends[:-1]).sum(axis=0), float)
+    if support in ("unit", "interval"):
+        low, high = args if support == "interval" else (0, 1)
+        return np.asarray(low + (high - low) * np.sin(share * np.pi / 2) ** 2)
+    if support == "real":
+        return np.asarray(np.sinh(20 * (share - 0.5)))
+    size = 10 ** (10 * share - 6)
+    return np.where(args[0] > 0, np.floor(size), 0) if support == "count" else size
+
+
+def _fault(
+    model: "NonlinearNetwork", demand: _Demand, needed: list[int], values: Mapping[str, Floats]
+) -> str | None:
+    rule = demand.rule
+    found = np.atleast_1d(evaluate(demand.expression, values))[: demand.n_trials]
+    trials = np.flatnonzero((found < rule.low - _SLACK) | (found > rule.high + _SLACK)).tolist()
+    if not trials and not rule.allows_zero:
+        zeros = np.flatnonzero(found == 0)[:5].tolist()
+        trials = [t for t in zeros if _is_held_at_zero(model, demand, needed, values, t)]
+    if not trials:
+        return None
+    value, given = found[trials[0]], []
+    for name in variables_in(demand.expression):
+        own, states = values[name][trials[0]], model.equations[model.index.find(name)].states
+        given.append(f"{name} = {states[int(own)] if states else format(own, '.3g')}")
+    kind = "negative" if value < 0 else "out of range"
+    return f"{demand.what} can be {kind}: it is {value:.3g} at {listing(given, 4)}; {rule.remedy}"
+
+
+def _is_held_at_zero(
+    model: "NonlinearNetwork",
+    demand: _Demand,
+    needed: list[int],
+    values: Mapping[str, Floats],
+    trial: int,
+) -> bool:
+    """Whether the trial's discrete values make the 0, and not underflow."""
+    known: dict[str, intervals.Interval] = {}
+    for i in needed:
+        name, equation = model.names[i], model.equations[i]
+        if equation.family == "equals":
+            known[name] = intervals.bounds(equation.arguments[0], known)
+        elif equation.states or equation.family == "poisson":
+            known[name] = values[name][trial], values[name][trial]
+        else:
+            known[name] = model.supports[name]
+    return intervals.bounds(demand.expression, known) == (0, 0)

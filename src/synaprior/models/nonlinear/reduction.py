@@ -1,0 +1,137 @@
+"""Giving equations the simplest kind of network that holds them, since that kind is exact."""
+
+import math
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+
+from synaprior.models.discrete.network import ROUNDING, DiscreteNetwork
+from synaprior.models.gaussian.network import GaussianNetwork, Node
+from synaprior.models.kinds import Model
+from synaprior.models.nonlinear.expressions import Expression, apply, evaluate, number, variable
+from synaprior.models.nonlinear.network import Equation, NonlinearNetwork
+from synaprior.support.checks import Floats
+
+_MOST_TABLE_VALUES = 1_000_000
+_MOST_PARENTS = 20
+_MOST_STATES = 1_000  # Of a variable that is a function of discrete ones.
+_Linear = tuple[float, dict[str, float]]  # The intercept and the slopes.
+
+
+def simplest(equations: Mapping[str, Equation]) -> Model:
+    """A Gaussian or discrete network if the equations are one, and else a nonlinear one."""
+    model = NonlinearNetwork(tuple(equations), tuple(map(_without_zero_noise, equations.values())))
+    return _gaussian(model) or _discrete(model) or model
+
+
+def from_node(node: Node) -> Equation:
+    """A linear-Gaussian node, to stand beside other equations."""
+    if math.isinf(node.variance) and not node.parents:
+        return Equation("flat")
+    terms = [slope * variable(parent) for parent, slope in node.parents.items()]
+    return Equation("normal", (apply("+", node.intercept, *terms), number(node.variance**0.5)))
+
+
+def _without_zero_noise(equation: Equation) -> Equation:
+    if equation.family == "normal":
+        mean, sd = equation.arguments
+        if sd.op == "number" and sd.value == 0:
+            return Equation("equals", (mean,))
+    return equation
+
+
+def _gaussian(model: NonlinearNetwork) -> GaussianNetwork | None:
+    if any(equation.family not in ("normal", "equals", "flat") for equation in model.equations):
+        return None
+    nodes, constants = {}, dict[str, float]()
+    for i in model.order:
+        name, equation = model.names[i], model.equations[i]
+        if equation.family == "flat":
+            nodes[name] = Node(variance=math.inf)
+            continue
+        # A named constant stays a parent where it can, so that ``do`` on it has its effect.
+        forms = [_linear(arg, {}) or _linear(arg, constants) for arg in equation.arguments[:1]]
+        forms += [_linear(arg, constants) for arg in equation.arguments[1:]]
+        mean, noise = forms[0], forms[1] if len(forms) == 2 else (0.0, {})
+        if mean is None or noise is None or noise[1]:
+            return None
+        variance = noise[0] * noise[0]
+        if equation.family == "normal" and not 0 < variance < math.inf:
+            return None  # Its square would turn the sd into no noise, or a flat prior.
+        if equation.family == "equals" and mean[1].keys() <= constants.keys():
+            constants[name] = mean[0] + sum(w * constants[p] for p, w in mean[1].items())
+        nodes[name] = Node(mean[1], mean[0], variance)
+    return GaussianNetwork.from_nodes({name: nodes[name] for name in model.names})
+
+
+def _linear(expression: Expression, constants: Mapping[str, float]) -> _Linear | None:
+    op = expression.op
+    if op == "number":
+        return expression.value, {}
+    if op == "variable":
+        name = expression.value
+        return (constants[name], {}) if name in constants else (0.0, {name: 1.0})
+    forms = []
+    for arg in expression.args:
+        if (form := _linear(arg, constants)) is None:
+            return None
+        forms.append(form)
+    varying = [form for form in forms if form[1]]
+    if not varying:
+        return apply(op, *(form[0] for form in forms)).value, {}
+    if op == "+":
+        slopes: dict[str, float] = {}
+        for name, slope in (item for form in varying for item in form[1].items()):
+            slopes[name] = slopes.get(name, 0.0) + slope
+        return sum(form[0] for form in forms), slopes
+    (intercept, slopes), fixed = varying[0], [form[0] for form in forms if not form[1]]
+    if op == "*" and len(varying) == 1:
+        factor = math.prod(fixed)
+        return factor * intercept, {name: factor * slope for name, slope in slopes.items()}
+    if op == "/" and not forms[1][1]:
+        return intercept / fixed[0], {name: slope / fixed[0] for name, slope in slopes.items()}
+    return forms[0] if op == "^" and forms[1] == (1.0, {}) else None
+
+
+def _discrete(model: NonlinearNetwork) -> DiscreteNetwork | None:
+    if not all(equation.states or equation.family == "equals" for equation in model.equations):
+        return None
+    levels: dict[int, Floats] = {}  # The number that each state stands for.
+    states, tables = {}, {}
+    for i in model.order:
+        equation, parents = model.equations[i], model.parents[i]
+        shape = [len(levels[p]) for p in parents]
+        n_rows = math.prod(shape)
+        if len(shape) > _MOST_PARENTS or n_rows * (len(equation.states) or 2) > _MOST_TABLE_VALUES:
+            return None
+        axes = np.ix_(*(levels[p] for p in parents))
+        grid = {model.names[p]: axis for p, axis in zip(parents, axes, strict=True)}
+        args = [np.broadcast_to(evaluate(arg, grid), shape) for arg in equation.arguments]
+        if not np.isfinite(args).all():
+            return None
+        if equation.family == "equals":
+            levels[i], states[i], codes = _levels(args[0])
+            if len(states[i]) > _MOST_STATES or n_rows * len(states[i]) > _MOST_TABLE_VALUES:
+                return None
+            tables[i] = (codes[..., None] == np.arange(len(states[i]))).astype(float)
+            continue
+        levels[i], states[i] = np.arange(len(equation.states), dtype=float), equation.states
+        table = np.stack([1 - args[0], args[0]] if equation.family == "bernoulli" else args, -1)
+        tables[i] = np.where(np.abs(table - 0.5) < 0.5 + 1e-9, table.clip(0, 1), table)
+        is_wrong = (tables[i] < 0).any() or (abs(table.sum(-1) - 1) > ROUNDING + 1e-9).any()
+        if is_wrong and any(model.equations[p].family == "equals" for p in parents):
+            return None  # The row may be for values that never come together.
+    every = range(len(model.names))
+    return DiscreteNetwork(
+        model.names, tuple(states[i] for i in every), model.parents, tuple(tables[i] for i in every)
+    )
+
+
+def _levels(values: Floats) -> tuple[Floats, tuple[str, ...], Floats]:
+    """The distinct values, their names, and which each value is. Rounding makes no new state."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    names = [f"{value + 0.0:.12g}" for value in distinct.tolist()]
+    is_new = np.array([True, *(a != b for a, b in pairwise(names))])
+    merged = (np.cumsum(is_new) - 1)[codes.ravel()].reshape(values.shape)
+    return distinct[is_new], tuple(dict.fromkeys(names)), np.asarray(merged)
