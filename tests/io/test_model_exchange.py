@@ -8,11 +8,14 @@ from helpers import FARM, SHARED, needs_shared
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pgmpy.models import LinearGaussianBayesianNetwork
+from scipy import stats
 
 import synaprior as sp
 from synaprior.io.equation_writer import to_equations
 from synaprior.io.pgmpy_json import parse_json, to_json
 from synaprior.io.xdsl import parse_xdsl
+from synaprior.models.nonlinear.expressions import evaluate
+from synaprior.models.nonlinear.families import FAMILIES
 
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False)
 NAMES = st.text("abNAflt 1.`~#*'\"\u00df\u6e29", min_size=1, max_size=4) | st.sampled_from(
@@ -87,14 +90,12 @@ def test_genie_definitions(definition, node):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (xdsl("C=A*B"), "not linear"),
-        (xdsl("C=A*Normal(0,1)"), "not linear"),
-        (xdsl("C=Normal(A*B,1)"), "not linear"),
-        (xdsl("C=Normal(0,A)"), "'A' stands where only a number can"),
+        (xdsl("C=Normal(0,A)"), "node 'C': the sd of normal can be negative"),
+        (xdsl("C=A*Z"), "'Z' is in the definition but not in parents"),
         (xdsl("C=Normal(A)"), r"Normal\(mean, sd\)"),
-        (xdsl("C=A!=B"), "not a linear equation"),
-        (xdsl("A=C"), "not a linear equation"),
-        (xdsl("C=Uniform(0,1)"), "Uniform"),
+        (xdsl("C=A!=B"), "not an equation of arithmetic"),
+        (xdsl("A=C"), "not an equation of arithmetic"),
+        (xdsl("C=Weibull(1,1)"), r"Weibull\(\) is not supported"),
         (xdsl("C=Normal(0,-1)"), "sd >= 0"),
         (xdsl("C=Z"), "'Z' is in the definition but not in parents"),
         (xdsl("C=A")[:-9], "valid XML"),
@@ -105,9 +106,34 @@ def test_genie_definitions(definition, node):
         ('<!DOCTYPE smile [<!ENTITY a "b">]><smile/>', "valid XML"),
     ],
 )
-def test_genie_files_that_are_not_linear_gaussian(text, message):
+def test_genie_files_that_cannot_be_read(text, message):
     with pytest.raises(sp.InputError, match=message):
         parse_xdsl(text)
+
+
+@pytest.mark.parametrize(
+    ("definition", "oracle"),
+    [
+        ("C=Normal(A*B,1)", stats.norm(-6, 1)),
+        ("C=B*Normal(1,2)", stats.norm(-3, 6)),
+        ("C=Sin(A)+Normal(0,3)-Normal(1,Pow10(A)/25)", stats.norm(np.sin(2) - 1, 5)),
+        ("C=(Max(A,B)*Ln(Exp(A))+Normal(0,1))/2", stats.norm(2, 0.5)),
+        ("C=A-2*Uniform(0,1)", stats.uniform(0, 2)),
+        ("C=Gamma(3,Abs(B))", stats.gamma(3, scale=3)),
+        ("C=Exponential(A^2)", stats.expon(scale=0.25)),
+    ],
+)
+def test_genie_nonlinear_definitions(definition, oracle):
+    model = parse_xdsl(xdsl(definition))
+    assert model.names == ("A", "B", "Z", "C")
+    equation, x = model.equations[-1], oracle.ppf([0.01, 0.4, 0.99])
+    args = [evaluate(arg, {"A": 2.0, "B": -3.0}) for arg in equation.arguments]
+    assert FAMILIES[equation.family].log_density(x, *args) == pytest.approx(oracle.logpdf(x))
+
+
+def test_genie_noise_inside_a_function_becomes_a_variable():
+    cases = parse_xdsl(xdsl("C=A*B+Exp(Normal(0,1))")).sample(5, rng=0)
+    np.testing.assert_allclose(cases.C, cases.A * cases.B + np.exp(cases["C.noise1"]))
 
 
 @needs_shared

@@ -48,9 +48,6 @@ def test_the_two_copies_of_ecoli70_agree():
 @pytest.mark.parametrize(
     ("path", "message"),
     [
-        ("networks/refuse/algorithms5.rda", "conditional-Gaussian"),
-        ("networks/refuse/covidtest.rda", "conditional-Gaussian"),
-        ("r-files/cg_fit.rds", "conditional-Gaussian"),
         ("r-files/collinear_na.rds", "'DUP'.*collinear"),
         ("r-files/just_dataframe.rds", "data.frame"),
         ("r-files/marks_fit_zstd.rds", "zstd"),

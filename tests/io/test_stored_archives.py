@@ -28,6 +28,7 @@ def settled(circuit, **options):
 QUESTIONS = {
     "model": lambda model: sp.exact(model, {"crop": 5}).mean,
     "discrete_model": lambda model: model.to_nodes()["witness"].table,
+    "nonlinear_model": lambda model: model.sample(2, rng=0)[["size", "light", "spikes"]],
     "circuit": settled,
     "damaged_circuit": settled,
     "spiking_circuit": lambda circuit: settled(circuit, duration=5.0),

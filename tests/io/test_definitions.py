@@ -1,0 +1,173 @@
+import contextlib
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import FARM, SHARED, needs_shared
+from hypothesis import given
+from hypothesis import strategies as st
+
+import synaprior as sp
+from synaprior.io import bnlearn
+from synaprior.models.nonlinear.expressions import evaluate
+
+AWKWARD = """
+`a b` ~ normal(-1e-3, 2)
+y ~ student_t(3,
+    -`a b`^2 - (x - 1)/(2/s)/3 + (-2)^2*2^-x^2, (s^2)^0.5
+)
+s ~ lognormal(0, 0.1); j ~ bernoulli(logistic(x))
+k ~ categorical(`1 a` = 0.2, b = 0.5 - 0.1*j, c = 0.3 + 0.1*j)
+z = table(j, k, 1, 2, 3, 4, 5, -6)*pi
+x ~ 1 + 2*s; x ~~ 4*x
+"""
+
+
+def test_the_text_means_what_python_would():
+    cases = sp.parse_equations(AWKWARD).sample(50, rng=0)
+    a, x, s = cases["a b"], cases.x, cases.s
+    model, values = sp.parse_equations(AWKWARD), {"a b": a, "x": x, "s": s}
+    location = evaluate(model.equations[1].arguments[1], values)
+    np.testing.assert_allclose(location, -(a**2) - (x - 1) * s / 6 + 4 * 2 ** -(x**2))
+    k = cases.k.map({"1 a": 0, "b": 1, "c": 2})
+    np.testing.assert_allclose(cases.z, np.pi * np.array([[1, 2, 3], [4, 5, -6]])[cases.j, k])
+
+
+@pytest.mark.parametrize("name", ["model.txt", "model.npz"])
+def test_a_model_reads_back(tmp_path, name):
+    model = sp.parse_equations(AWKWARD)
+    (sp.save if name.endswith("npz") else sp.write_model)(model, tmp_path / name)
+    again = sp.read_model(tmp_path / name)
+    pd.testing.assert_frame_equal(again.sample(20, rng=0), model.sample(20, rng=0))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "rain ~ normal(2, 2); soil ~ normal((2 + rain)/2, 0.5); crop ~ normal(2*soil - 3, 3)",
+        "rain ~ normal(2, 2); soil ~ 1 + 0.5*rain; soil ~~ 0.25; crop ~ normal(soil-3+soil, 3)",
+    ],
+)
+def test_linear_text_is_gaussian(text):
+    assert sp.parse_equations(text).to_nodes() == FARM.to_nodes()
+
+
+def test_named_constants_keep_a_model_gaussian():
+    nodes = sp.parse_equations("w = 2; s = w + 1; x ~~ flat; y ~ normal(w*x, s)").to_nodes()
+    assert nodes["y"] == sp.Node({"x": 2}, 0, 9)
+
+
+def test_discrete_text_gives_tables():
+    text = "a ~ bernoulli(0.2); b ~ bernoulli(0.5); n = a + b; c ~ bernoulli(0.1 + 0.4*n)"
+    found = sp.exact(sp.parse_equations(text), {"c": 1}).probabilities["n"]
+    joint = np.array([0.4, 0.5, 0.1]) * [0.1, 0.5, 0.9]
+    assert found.iloc[0].to_dict() == pytest.approx(
+        dict(zip("012", joint / joint.sum(), strict=True))
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "y ~ normal(0, x*x - 2*x + 1.5)",
+        "y ~ normal(0, exp(-(x - 100)^2))",
+        "y ~ bernoulli(exp(x)/(1 + exp(x)))",
+        "y ~ bernoulli(k*0.9 + (1 - k)*0.3)",
+        "y ~ categorical(logistic(x)/2, logistic(x)/2, 1 - logistic(x))",
+        "y ~ categorical(0.33, 0.33, 0.33)",
+        "y ~ uniform(x - 1, x + 1)",
+        "y ~ poisson(k*exp(x))",
+        "y ~ normal(log(x + 100), 1/sqrt(t)); t ~ gamma(0.001, 0.001)",
+    ],
+)
+def test_valid_arguments_are_not_refused(line):
+    model = sp.parse_equations(f"x ~ normal(0, 1); k ~ bernoulli(0.5)\n{line}")
+    assert isinstance(model, sp.NonlinearNetwork)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("y ~ nromal(0, 1)", "did you mean 'normal'"),
+        ("y ~ Normal(0, 1)", "did you mean 'normal'"),
+        ("y ~ tanh(x)", "write y = tanh"),
+        ("y ~ normal(sigmoid(x), 1)", "'sigmoid' is not a function; did you mean 'logistic'"),
+        ("y = __import__('os')", "not a function"),
+        ("y ~ normal(x)", r"takes 2 arguments, not 1; write normal\(mean, sd\)"),
+        ("y = exp(x, 2)", "takes 1 argument, not 2"),
+        ("y ~ normal(xx, 1)", "'xx' is not defined; did you mean 'x'"),
+        ("y ~ normal(y, 1)", "its own equation"),
+        ("x ~ normal(1, 1)", "defined twice"),
+        ("x ~~ 1", "defined whole on line 1"),
+        ("y ~ normal(0, -1)", "sd of normal is -1"),
+        ("y ~ normal(0, 10 + x)", "sd of normal can be negative: it is -.* at x = -"),
+        ("y ~ normal(0, k*exp(x))", "it is 0 at k = 0"),
+        ("y ~ poisson(x)", "rate of poisson can be negative"),
+        ("y ~ bernoulli(0.6 + k/2)", "it is 1.1 at k = 1"),
+        ("y ~ categorical(0.5, 0.6)", "sum of the probabilities is 1.1"),
+        ("y ~ uniform(2, 1)", "keep high above low"),
+        ("y = sqrt(x)", r"argument of sqrt\(\) can be negative"),
+        ("y = x/k", "a divisor can be"),
+        ("y = 1/0", "no finite number"),
+        ("y ~ normal(0, 1) + x", "nothing can follow"),
+        ("y ~ x + normal(0, 1)", r"write y ~ normal\(mean, sd\)"),
+        ("y ~ normal(mean = 0, sd = 1)", "without their names"),
+        ("y ~ normal(x, 1\nz = x", "ends too soon"),
+        ("y = table(x, 1, 2)", "bernoulli or categorical"),
+        ("y ~ normal(lag(x), 1)", r"lag\(\) is not supported"),
+        ("lag(x) ~ normal(0, 1)", r"lag\(\) is not supported"),
+        pytest.param("y = " + "exp(" * 500 + "x" + ")" * 500, "nests more than", id="deep"),
+        pytest.param("y = x" + "/x" * 500, "100 levels", id="long"),
+    ],
+)
+def test_faults_are_named_with_their_line(line, message):
+    with pytest.raises(sp.InputError, match=f"^equations:2: .*{message}"):
+        sp.parse_equations(f"x ~ normal(0, 1); k ~ bernoulli(0.5)\n{line}")
+
+
+PIECES = [*"xk+-*/^(),=\n10", "y", "log(", "table(", "1e300"]
+
+
+@given(
+    st.sampled_from(["y = ", "y ~ normal(", "y ~ categorical(", "y ~ uniform(0,"]),
+    st.lists(st.sampled_from(PIECES), max_size=8),
+)
+def test_any_text_is_read_or_refused(start, pieces):
+    with contextlib.suppress(sp.InputError):
+        text = start + "".join(pieces) + ")" * ("~" in start)
+        sp.parse_equations(f"x ~ normal(0, 1); k ~ bernoulli(0.5)\n{text}")
+
+
+def mixed_fit(path):
+    return bnlearn._choose((SHARED / path).read_bytes(), None, {"bn.fit"})[1]
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["algorithms5", "covidtest", "darktriad", "parkinson"])
+def test_the_mixed_networks_read_back(tmp_path, name):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", sp.SynapriorWarning)
+        model = sp.read_model(SHARED / f"networks/mixed/{name}.rda")
+    sp.write_model(model, tmp_path / "model.txt")
+    assert sp.read_model(tmp_path / "model.txt").sample(9, rng=0).equals(model.sample(9, rng=0))
+
+
+@needs_shared
+def test_regressions_are_in_the_order_of_bnlearns_configurations():
+    # bnlearn's algorithms5 has X5's four regressions in R's order, the first parent fastest.
+    fit = mixed_fit("networks/mixed/algorithms5.rda")["X5"]
+    model = sp.read_model(SHARED / "networks/mixed/algorithms5.rda")
+    given = dict(zip(fit["dlevels"], ([0, 1, 0, 1], [0, 0, 1, 1]), strict=True))
+    mean, sd = (evaluate(arg, given) for arg in model.equations[model.index.find("X5")].arguments)
+    np.testing.assert_array_equal([mean, sd], [fit["coefficients"][0], fit["sd"]])
+
+
+@needs_shared
+def test_unfitted_regressions_are_filled_with_one_warning():
+    fits = {str(name): fit for name, fit in mixed_fit("networks/mixed/covidtest.rda").items()}
+    fits["pulse"]["coefficients"][:, 1] = fits["pulse"]["sd"][1] = np.nan
+    with pytest.warns(sp.SynapriorWarning, match="uniform.*regressions of pulse") as caught:
+        model = bnlearn._mixed_network(fits)
+    found = [evaluate(a, {"sob": 1}) for a in model.equations[model.index.find("pulse")].arguments]
+    assert (len(caught), found) == (1, pytest.approx([0.00992446, 1.01724266]))
