@@ -45,7 +45,7 @@ class NonlinearPosterior:
     def _start(self, evidence: Evidence, values: Floats) -> None:
         sizes = [len(equation.states) for equation in evidence.model.equations]
         self._offsets = np.r_[0, np.cumsum(sizes)]
-        self._mean, self._sd, self._logs = values.copy(), values * 0, np.zeros(len(values))
+        self._mean, self._sd, self._logs = values.copy(), np.abs(values) * 0, np.zeros(len(values))
         owners = np.repeat(np.arange(len(sizes)), sizes)
         self._chances = 1.0 * (values[:, owners] == np.arange(len(owners)) - self._offsets[owners])
 
@@ -57,9 +57,9 @@ class NonlinearPosterior:
         mean_error, variance_error = found.relative(found.mean_error, found.variance_error)
         has_mean = mean_error < _TOLERANCE
         has_sd = has_mean & (variance_error < _TOLERANCE)
-        self._mean[np.ix_(rows, hidden)] = np.where(has_mean, found.mean, np.nan)[:, own]
-        self._sd[np.ix_(rows, hidden)] = np.where(has_sd, np.sqrt(found.variance), np.nan)[:, own]
-        self._chances[np.ix_(rows, states)] = np.minimum(found.mean[:, chances], 1)
+        self._mean[rows[:, None], hidden] = np.where(has_mean, found.mean, np.nan)[:, own]
+        self._sd[rows[:, None], hidden] = np.where(has_sd, np.sqrt(found.variance), np.nan)[:, own]
+        self._chances[rows[:, None], states] = np.minimum(found.mean[:, chances], 1)
         is_proper = all(part.model.equations[i].family != "flat" for i in hidden)
         self._logs[rows] += found.log_mass if is_proper else np.nan
 

@@ -16,7 +16,7 @@ class Estimates(NamedTuple):
     log_mass: Array
     log_error: Array
     log_ceiling: Array  # The mass if every observation were at its likeliest.
-    probes: Array  # The highest that each came. A probe nears 0 where a function turns.
+    probes: Array  # The highest that each came. See probes.py.
     mean: Array
     deviation: Array  # About the mean absolute one: a scale that exists whenever the mean does.
     variance: Array

@@ -12,17 +12,17 @@ import numpy as np
 from scipy.special import pdtrc
 
 from synaprior.errors import ComputationError
-from synaprior.models.nonlinear.expressions import Expression, evaluate, variables_in, walk
+from synaprior.models.nonlinear.expressions import Expression, evaluate, variables_in
 from synaprior.models.nonlinear.families import FAMILIES
 from synaprior.models.nonlinear.integration.coordinates import PLACE
 from synaprior.models.nonlinear.integration.estimates import Estimates, at_points
 from synaprior.models.nonlinear.integration.moments import MOMENTS, Moments
 from synaprior.models.nonlinear.integration.plan import Part
+from synaprior.models.nonlinear.integration.probes import probes_in
 from synaprior.models.nonlinear.network import Equation
 from synaprior.support.checks import Array
 
 OUTSIDE = -1e6  # The log density at the edge of a uniform. It falls on, and so leads back inside.
-_SATURATING = ("exp", "logistic", "tanh", "softplus")
 _LOG_NEGLIGIBLE = math.log(1e-9)
 
 
@@ -46,11 +46,12 @@ class Integrand:
         self.probes = []
         if part.having("integrated"):
             moving = {model.names[i] for i in part.having("integrated", "computed")}
-            inner = [p.args[0] for p in walk(*arguments) if p.op in _SATURATING]
-            self.probes = [arg for arg in inner if moving.intersection(variables_in(arg))]
+            self.probes = [
+                p for p in probes_in(*arguments) if moving & {*variables_in(p.expression)}
+            ]
         state, n_updates = len(self.rows) * (1 + self.n_noises), len(part.roles) - len(self.rows)
         self.width = 8 * (len(part.roles) + self.n_states) + len(self.probes) + state
-        terms = sum(arg.n_terms for arg in arguments + self.probes)
+        terms = sum(arg.n_terms for arg in arguments + [p.expression for p in self.probes])
         self.cost = 4 * self.width + terms * (1 + self.n_noises) + state * n_updates
 
     def __call__(self, cases: Array, rows: Array, states: Array, *coordinates: Array) -> Estimates:
@@ -174,7 +175,7 @@ class _Points:
         deviation[:, n_hidden:] = variance[:, n_hidden:] = 1  # A probability's error is absolute.
         probes = np.empty((self._n, len(self._integrand.probes)))
         for k, probe in enumerate(self._integrand.probes):
-            probes[:, k] = -np.abs(evaluate(probe, self.values))
+            probes[:, k] = probe(self.values)
         # Overflow far out in a tail gives NaN, where the density is 0.
         logs = (self._prior + self._likelihood, self._prior + self._best, probes)
         log_mass, log_ceiling, probes = (np.where(own < np.inf, own, -np.inf) for own in logs)

@@ -79,7 +79,7 @@ class _Linearity:
             for i in members
             if not known[i] and model.equations[i].family in ("normal", "equals")
         }
-        means = []
+        means: list[Expression] = []
         for i in members:
             equation = model.equations[i]
             n_means = int(equation.family in ("normal", "equals"))

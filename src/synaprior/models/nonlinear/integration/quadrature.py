@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from synaprior.models.nonlinear.integration.estimates import Estimates, joined, pooled, share
+from synaprior.models.nonlinear.integration.probes import SATURATED
 from synaprior.support.checks import Array
 
 Integrand = Callable[[Array, Array], Estimates]  # Of the integral's number, and the coordinate.
@@ -13,7 +14,6 @@ _TOLERANCE = 3e-8  # For a panel, as a share of its whole integral.
 _NARROWEST = 1e-13
 _MOST_PANELS = 2_000
 _STEEP = 8.0  # A log density that spans more than this in a panel may hide a peak.
-_SATURATED = 30.0
 _BEYOND = 100.0  # What lies past an end counts as this length of the last value, all error.
 
 
@@ -41,7 +41,7 @@ def integrate(integrand: Integrand, n_integrals: int, breaks: Array) -> Estimate
     while True:
         whole = pooled(panels, owner)
         split = _error_share(panels, own, whole.take(owner)) > _TOLERANCE
-        split &= high - low > _NARROWEST * np.maximum(np.abs(low), 1e-3)
+        split &= _divisible(low, high)
         split &= np.bincount(owner)[owner] < _MOST_PANELS
         if not split.any():
             break
@@ -56,6 +56,9 @@ def integrate(integrand: Integrand, n_integrals: int, breaks: Array) -> Estimate
             for old, new in zip((owner, low, high), halves, strict=True)
         )
     whole = pooled(_with_errors(panels, own), owner)
+    # A probe still steep at its highest has no settled height to guide an outer integral by.
+    resolved = pooled(own, owner).probes
+    whole = whole._replace(probes=np.where(resolved < whole.probes, -np.inf, resolved))
     for end in breaks[[0, -1]]:
         tail = integrand(every, np.full(n_integrals, end)).scaled(np.log(_BEYOND))
         weight = np.minimum(share(tail.log_mass, whole.log_mass), 1)[:, None]
@@ -69,6 +72,10 @@ def integrate(integrand: Integrand, n_integrals: int, breaks: Array) -> Estimate
     return whole
 
 
+def _divisible(low: Array, high: Array) -> Array:
+    return high - low > _NARROWEST * np.maximum(np.abs(low), 1e-3)
+
+
 def _with_errors(estimates: Estimates, more: Estimates) -> Estimates:
     return estimates._replace(
         log_error=np.logaddexp(estimates.log_error, more.log_error),
@@ -80,7 +87,7 @@ def _with_errors(estimates: Estimates, more: Estimates) -> Estimates:
 def _panels(
     integrand: Integrand, owner: Array, low: Array, high: Array
 ) -> tuple[Estimates, Estimates]:
-    """Each panel with the errors of its points, and again with the errors that halving reduces."""
+    """Each panel with the errors of its points, and with its own errors and resolved probes."""
     n, width = len(owner), high - low
     points = integrand(np.repeat(owner, _POINTS), (low[:, None] + width[:, None] * _NODES).ravel())
     weighted = points.scaled(np.log(np.outer(width, _WEIGHTS)).ravel())
@@ -97,12 +104,14 @@ def _panels(
     top, span = _top_and_span(logs)
     ceiling = points.log_ceiling.reshape(n, _POINTS).max(axis=1)
     hidden = np.where(span > _STEEP, np.minimum(top + span, ceiling), -np.inf)
-    # A narrow tuning curve on a baseline leaves the density flat, but shows in its argument.
+    # Jumps and kinks are steep at every width. At the last, the panel's own mass is in doubt.
+    last = np.where(span > _STEEP, top, -np.inf)
     top, span = _top_and_span(points.probes.reshape(n, _POINTS, -1))
-    turns = ((span > _STEEP) & (top + span > -_SATURATED)).any(axis=1)
-    hidden = np.where(turns, ceiling, hidden) + np.log(width)
+    turns = ((span > _STEEP) & (top + span > SATURATED)).any(axis=1)
+    hidden = np.where(_divisible(low, high), np.where(turns, ceiling, hidden), last) + np.log(width)
     return panels, panels._replace(
         log_error=np.maximum(panels.log_mass + np.log(np.abs(excess.sum(axis=1))), hidden),
+        probes=np.where(span > _STEEP, -np.inf, top),
         mean_error=np.abs(np.einsum("np,npq->nq", excess, apart)),
         variance_error=np.abs(np.einsum("np,npq->nq", excess, squares)),
     )

@@ -32,10 +32,11 @@ def prepared(part: Part, n_counts: int = _FIRST_COUNTS) -> Integrand:
         )
     integrand = Integrand(part, n_counts)
     if math.prod(integrand.sizes) * _POINTS ** len(integrated) * integrand.cost > _MOST_WORK:
+        digits = sum(map(math.log10, integrand.sizes))
+        states = f"{math.prod(integrand.sizes):,}" if digits < 12 else f"about 1e{digits:.0f}"
         raise _too_large(
-            f"{listing(names[i] for i in part.hidden)} depend on each other, with about "
-            f"10^{sum(map(math.log10, integrand.sizes)):.0f} joint states to enumerate, "
-            f"{len(integrated)} to integrate and {len(integrand.rows):,} linear"
+            f"{listing(names[i] for i in part.hidden)} must be solved together (joint states: "
+            f"{states}; by quadrature: {len(integrated)}; linear: {len(integrand.rows):,})"
         )
     return integrand
 
