@@ -33,6 +33,7 @@ QUESTIONS = {
     "damaged_circuit": settled,
     "spiking_circuit": lambda circuit: settled(circuit, duration=5.0),
     "discrete_circuit": lambda circuit: sp.settle(circuit, on_failure="flag").probabilities,
+    "nonlinear_circuit": lambda c: sp.settle(c, {"light": 2}, on_failure="flag").mode,
     "regressor": lambda net: net.predict(POINTS),
     "classifier": lambda net: net.predict_proba(POINTS),
     "observer": lambda observer: observer.posterior([2.0, 1.5], sequential=True),

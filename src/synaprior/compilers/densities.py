@@ -74,6 +74,8 @@ class Densities:
             return
         support, samples = FAMILIES[equation.family].support, list(map(graph.samples, arguments))
         draws = prior_draws(equation, samples, len(graph.samples({})), rng)
+        if equation.states:  # A rare state must count in the scales too.
+            draws = rng.integers(len(equation.states), size=len(draws)) * 1.0
         smooth = not equation.states and support != "count"
         self.slots[i] = [graph.state(row, smooth) for row in currents_for(equation, draws, samples)]
         z, stretch = self.slots[i][0], {}

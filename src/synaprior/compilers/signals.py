@@ -70,6 +70,7 @@ class Graph:
         self.nodes: list[Node] = []
         self.owner = 0  # The variable for which new nodes are made.
         self._known: dict[object, int] = {}
+        self._softplus_inputs: dict[int, Signal] = {}
         self._ones = np.ones(n_samples)
 
     def state(self, samples: Floats, smooth: bool) -> Signal:
@@ -101,13 +102,19 @@ class Graph:
                 return less(number(np.log(found[0])), self.softplus(scaled(-1, found[1])))
             if top > 0 and found[0] == -top:
                 return less(number(np.log(top)), self.softplus(found[1]))
+        if top > 0 and (found := self._lone(less(signal, number(top)), EXP)) and found[0] > 0:
+            shifted = total(found[1], number(np.log(found[0] / top)))
+            return total(number(np.log(top)), self.softplus(shifted))
         return self._population(LOG, total(signal, number(floor)))
 
     def logistic(self, signal: Signal) -> Signal:
         return self._population(LOGISTIC, signal)
 
     def softplus(self, signal: Signal) -> Signal:
-        return self._population(LOG, total(number(1), self.exp(signal)))
+        output = self._population(LOG, total(number(1), self._population(EXP, signal)))
+        if constant(signal) is None:
+            self._softplus_inputs[min(output)] = signal
+        return output
 
     def sin(self, signal: Signal) -> Signal:
         return self._population(SIN, signal)
@@ -115,8 +122,8 @@ class Graph:
     def abs(self, signal: Signal) -> Signal:
         if (value := constant(signal)) is not None:
             return number(abs(value))
-        step = self.logistic(scaled(1 / (_KINK * self.usual_size(signal)), signal))
-        return self.product(signal, less(scaled(2, step), number(1)))
+        rounded = total(self.square(signal), number((_KINK * self.usual_size(signal)) ** 2))
+        return self.exp(scaled(0.5, self._population(LOG, rounded)))
 
     def product(self, a: Signal, b: Signal) -> Signal:
         for one, other in ((a, b), (b, a)):
@@ -173,8 +180,8 @@ class Graph:
 
     def usual_size(self, signal: Signal) -> float:
         sizes = np.abs(self.samples(signal))
-        sizes = np.sort(sizes[np.isfinite(sizes) & (sizes > 1e-12 * np.median(sizes))])
-        return float(sizes[len(sizes) // 2].clip(1e-100, 1e100)) if len(sizes) else 1.0
+        sizes = np.sort(sizes[np.isfinite(sizes) & (sizes > 0)])
+        return float(sizes[3 * len(sizes) // 4].clip(1e-100, 1e100)) if len(sizes) else 1.0
 
     def _smooth(self, nodes: Iterable[int]) -> bool:
         return any(node != ONE and self.nodes[node].smooth for node in nodes)
@@ -183,6 +190,8 @@ class Graph:
         """Each input of a node, with the derivative by it."""
         kind, (x, *rest), *_ = self.nodes[index]
         own = {index: 1.0}
+        if index in self._softplus_inputs:  # One bounded slope, in place of a huge and a tiny one.
+            return [(self._softplus_inputs[index], self.logistic(self._softplus_inputs[index]))]
         if kind == PRODUCT:
             return [(x, rest[0]), (rest[0], x)]
         slopes: dict[int, Callable[[], Signal]] = {
@@ -209,6 +218,8 @@ class Graph:
         if key not in self._known:
             self._known[key] = len(self.nodes)
             samples = _IDEAL[kind](self.samples(signal))
+            if kind == LOGISTIC:  # However seldom it is on, that is its scale.
+                samples = samples.clip(0.1, 0.9)
             self.nodes.append(
                 Node(kind, (signal,), role, self.owner, self._smooth(signal), samples)
             )

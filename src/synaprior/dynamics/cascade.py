@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synaprior.neurons.functions import covering, reach, window
+from synaprior.neurons.functions import IDENTITY, SQUARE, covering, reach, window
 from synaprior.support.checks import Floats, Indices, frozen
 from synaprior.support.fast_math import exp_as_ratio
 from synaprior.support.jit import kernel_part, lean_kernel, prefer_wide_vectors
@@ -76,6 +76,11 @@ def reset_windows(wiring: Wiring, activity: Activity) -> None:
         pairs = zip(wiring.functions.tolist(), wiring.ranges.tolist(), strict=True)
         wiring.prepared["windows"] = np.array([window(f, size) for f, size in pairs])
     activity.windows[:] = wiring.prepared["windows"][:, :, None]
+
+
+def widen(wiring: Wiring, activity: Activity, factor: float) -> None:
+    for function, power in ((IDENTITY, 1), (SQUARE, 2)):
+        activity.windows[wiring.functions == function, 1:3] *= [[1 / factor], [factor**power]]
 
 
 def heard_by(wiring: Wiring, sources: Indices, done: set[int] | None = None) -> Indices:

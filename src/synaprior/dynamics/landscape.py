@@ -35,9 +35,13 @@ class Landscape(NamedTuple):
     gates: Floats
     moving: Indices
 
-    def feel(self, currents: Floats) -> Felt:
+    def feel(self, currents: Floats, squeeze: float = 1.0) -> Felt:
+        """``squeeze`` moves the inputs along the tuning curves, which should change nothing."""
         wiring, links = self.wiring, self.wiring.connections
         activity = cascade.at_rest(wiring, currents)
+        if squeeze != 1:
+            cascade.fire(cascade.cascade_of(wiring), wiring.order, activity)
+            cascade.widen(wiring, activity, squeeze)
         cascade.fire(cascade.cascade_of(wiring), wiring.order, activity)
         outputs, terms = activity.outputs.T, links["gates"].carry(self.gates[None])
         forces = _gated(links["force_gates"].carry(terms), links["forces"].carry(outputs))

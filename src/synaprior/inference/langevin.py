@@ -23,6 +23,7 @@ _WARM_UP, _LONGEST_PILOT, _MOST_THINNING = 800, 5_000, 100
 _LONGEST_STEP, _USUAL_STRAIN = 0.6, 0.8
 _QUICK = 40  # A memory of fewer steps than this is good enough.
 _SHORTER = 0.7  # Every other chain takes steps this much shorter, which would show a bias.
+_MISREAD = 0.01  # The most that decoding may change the whitened force or the log density.
 _RARE = 5e-4  # The most draws that may follow an unstable step.
 _UPDATES_PER_SLICE, _VALUES_PER_SLICE = 100_000_000, 1_000_000
 
@@ -68,6 +69,7 @@ class LangevinChains(Chains):
         if sampling.warm_up:
             self._run(1, sampling.warm_up)
         self.n_drawn = self.n_unstable = 0
+        self.decoding_gap = 0.0
         self.moments = np.zeros((2, len(self.moving), n))
 
     def draw(self, n: int) -> Floats:
@@ -87,8 +89,13 @@ class LangevinChains(Chains):
             if equation.states or equation.family == "poisson":
                 highest = len(equation.states) - 1 if equation.states else np.inf
                 draws[..., i] = draws[..., i].round().clip(0, highest) + 0.0
-        felt = self.climber.landscape.feel(self.activity.outputs[self.wiring.n_populations :])
+        currents = self.activity.outputs[self.wiring.n_populations :]
+        felt, again = (self.climber.landscape.feel(currents, squeeze) for squeeze in (1, 1.7))
         draws[:, np.isnan(felt.log_density)] = np.nan
+        gaps = np.vstack(
+            [self.root.T @ (felt.force - again.force), felt.log_density - again.log_density]
+        )
+        self.decoding_gap = max(self.decoding_gap, np.median(np.abs(gaps).max(axis=0)))
         return draws[..., self.clamping.shown].swapaxes(0, 1)
 
     def faults(self) -> list[str]:
@@ -98,6 +105,11 @@ class LangevinChains(Chains):
                 f"{self.n_unstable:,} draws followed a step that was too long for the place, or "
                 "that left a function's decoding range, as in a funnel; write such a variable as "
                 "location + scale * (a standard normal)"
+            )
+        if self.decoding_gap > _MISREAD:
+            found.append(
+                "the populations cannot decode signals that lie so far from their range under the "
+                "prior; centre and rescale the variables, or use more neurons if there are under 20"
             )
         if self._shows_step_bias():
             found.append(

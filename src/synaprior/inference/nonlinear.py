@@ -53,6 +53,12 @@ class NonlinearQuestion(Question):
         clamping = self.clamping(int(rows[0]))
         return self._run_from(clamping, clamping.typical_start(), job)
 
+    def carried_on(self, run: Run, fresh: Run) -> Run:
+        gates, slow = fresh.parameters, slice(self.circuit.n_populations, None)
+        held = ~(gates.moving | gates.switching)
+        np.copyto(run.state.currents[:, slow], fresh.state.currents[:, slow], where=held)
+        return super().carried_on(run, fresh)
+
     def read(self, run: Run, rows: Indices, settled: Mask) -> Floats:
         """The run takes on the highest mode that it or other starts find, which are counted."""
         state, row, clamping = run.state, int(rows[0]), self.clamping(int(rows[0]))

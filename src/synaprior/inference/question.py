@@ -67,6 +67,13 @@ class Question(ABC):
         """Noisy copies of the circuit, whose activity is distributed as one case's posterior."""
         raise NotImplementedError
 
+    def carried_on(self, run: Run, fresh: Run) -> Run:
+        """The run as it stands, with the fresh one's evidence."""
+        ranges = np.maximum(run.state.ranges, fresh.state.ranges)
+        inputs = {"evidence": fresh.state.evidence, "probe": fresh.state.probe}
+        state = run.state._replace(ranges=ranges, onset=run.state.steps.copy(), **inputs)
+        return replace(fresh, state=state)
+
     def batches(self, stopping: Stopping) -> tuple[Indices, int]:
         """The best order in which to run the cases, and how many at a time."""
         return np.arange(len(self.index)), stopping.batch_size(self.circuit.wiring)

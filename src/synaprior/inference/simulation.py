@@ -1,13 +1,11 @@
 """Running a circuit step by step, under evidence that may change."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from synaprior.compilers.circuit import Circuit
-from synaprior.dynamics.run import Run
 from synaprior.errors import NotSettledError
 from synaprior.inference.question import Conditions, for_length, positions_of
 from synaprior.inference.questions import ask
@@ -61,7 +59,9 @@ def simulate(
                 raise NotSettledError(f"row {case + 1}: the network is too stiff to simulate")
             if run is None:
                 recorder.keep(fresh, 0, fresh.state.decoded, np.nan)
-            run = for_length(fresh if run is None else _carried_on(run, fresh), n_cases * steps)
+            run = for_length(
+                fresh if run is None else question.carried_on(run, fresh), n_cases * steps
+            )
             run.state.step_limit[:] = end = (case + 1) * steps
             for begun in range(case * steps, end, every):
                 states, error = stopping.observe(run, min(every, end - begun))
@@ -69,10 +69,3 @@ def simulate(
                 recorder.keep(run, case, states, error[0])
                 bar.update()
     return recorder.course()
-
-
-def _carried_on(run: Run, fresh: Run) -> Run:
-    ranges = np.maximum(run.state.ranges, fresh.state.ranges)
-    inputs = {"evidence": fresh.state.evidence, "probe": fresh.state.probe}
-    state = run.state._replace(ranges=ranges, onset=run.state.steps.copy(), **inputs)
-    return replace(fresh, state=state)
