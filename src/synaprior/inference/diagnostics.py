@@ -40,7 +40,8 @@ def diagnose(draws: Floats) -> Diagnosis:
     outward = distances.argsort(kind="stable")  # Two sorted runs, which need only merging.
     bulk = _normal_scores(ordered, order).reshape(halves.shape)
     folded = _normal_scores(distances[outward], order[outward]).reshape(halves.shape)
-    tails = (halves <= ordered[int(share * (len(ordered) - 1))] for share in TAILS)
+    whole = ordered if halves.size == draws.size else np.sort(draws, axis=None)
+    tails = (halves <= whole[int(share * (len(whole) - 1))] for share in TAILS)
     return Diagnosis(
         max(_r_hat(bulk), _r_hat(folded)),
         min(map(effective_size, (bulk, *tails))),
@@ -73,9 +74,9 @@ def effective_size(chains: Floats) -> float:
     # Correlations mostly die early, and then a shorter transform will do.
     for n_lags in (min(n, 64 + n // 16), n):
         length = fft.next_fast_len(n + n_lags, real=True)
-        spectra = fft.rfft(centred, length)
-        power = (spectra.real**2 + spectra.imag**2).mean(axis=0, dtype=float)
-        covariances = fft.irfft(power, length)[:n_lags] / n
+        parts = np.ascontiguousarray(fft.rfft(centred, length)).view(np.float32)
+        squares = np.einsum("ij,ij->j", parts, parts)
+        covariances = fft.irfft(squares[::2] + squares[1::2], length)[:n_lags] / chains.size
         if (total := covariances[0] + between) <= 0:
             return float(chains.size)
         rho = 1 - (covariances[0] * n / (n - 1) - covariances) / total

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 _CHAINS, _WARM_UP, _THIN = 8, 500, 10
 _FEW_UPDATES, _UPDATES_PER_SLICE = 20_000, 2_000_000
 _CANDIDATES = 2_000  # For starts in a loopy circuit, where a competition can reach a dead end.
-_NEAR_ZERO = 1e-3  # Beside the largest entry of a table.
+_RETRIES = 10
+_NEAR_ZERO = 1e-2  # Beside the largest entry of a table.
 
 
 def discrete_chains(
@@ -61,9 +62,14 @@ class TreeChains(Chains):
         if self.fault:
             question.refuse_impossible(rows, job)
         self.competition = NoisyCompetition(question.circuit, run.state.decoded[0], sampling.noise)
+        # Spike counts do not quite agree, so a rare winner may find no cell below that spiked.
+        self.n_retries = _RETRIES if run.wiring.is_noisy else 0
 
     def draw(self, n: int) -> Floats:
         winners = self.competition.winners(self.n_chains * n, self.rng)
+        for _ in range(self.n_retries):
+            if len(stuck := np.flatnonzero((winners < 0).any(axis=1))):
+                winners[stuck] = self.competition.winners(len(stuck), self.rng)
         return np.where(winners < 0, np.nan, winners).reshape(self.n_chains, n, -1)
 
     def faults(self) -> list[str]:
@@ -93,7 +99,7 @@ class GibbsChains(Chains):
         self.states = self._starts(sampling.start)
         self.active = np.tile(question.circuit.wiring.layers[0].starts[:-1], (self.n_chains, 1))
         moves = self.states.repeat(np.diff(sites.starts), axis=1) * sites.strides
-        np.add.at(self.active, (slice(None), sites.cliques), moves)
+        np.add.at(self.active.T, sites.cliques, moves.T)
         if warm_up:
             self._swept(1, warm_up)
 

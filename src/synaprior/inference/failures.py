@@ -17,7 +17,7 @@ def fault_of(run: Run, stopping: Stopping) -> list[str]:
     errors = np.nan_to_num(run.state.error, nan=np.inf, posinf=np.inf)
     if errors.max() <= stopping.tolerance or run.wiring is not run.design:
         return []
-    remedy = "use more neurons" if run.wiring.is_noisy else "look for numbers that are nearly zero"
+    remedy = "use more neurons" if run.wiring.is_noisy else "make nearly zero numbers 0"
     return [
         f"the circuit ended up to {errors.max():.2g} {run.dynamics.error_unit} from rest, above "
         f"{stopping.tolerance:g}; {remedy}{run.dynamics.advice}"

@@ -20,7 +20,7 @@ from synaprior.support.checks import Floats
 if TYPE_CHECKING:
     from synaprior.inference.gaussian import GaussianQuestion
 
-_TOLERANCE = 1e-4  # In posterior sd: the Monte Carlo error of a hundred million draws.
+_TOLERANCE = 1e-3  # In posterior sd, or less where that would show beside the Monte Carlo error.
 
 
 class PerturbedChains(Chains):
@@ -37,7 +37,8 @@ class PerturbedChains(Chains):
         self.question, self.rng, self.job = question, rng, job
         self.n_chains, self.noise = sampling.n_equal_chains(4), sampling.noise
         evidence, stopping = question.evidence, question.stopping()
-        self.stopping = replace(stopping, tolerance=max(stopping.tolerance, _TOLERANCE))
+        tolerance = min(_TOLERANCE, 0.2 / sampling.n_draws**0.5)
+        self.stopping = replace(stopping, tolerance=max(stopping.tolerance, tolerance))
         pattern, self.given = evidence.pattern_of_case[[row]], evidence.values[row]
         self.parameters = p = question.step_parameters(pattern, job, ~evidence.clamped[pattern])
         noisy = (p.weight[0] > 0) & (p.variance[0] > 0)

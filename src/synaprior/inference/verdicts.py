@@ -12,7 +12,7 @@ from synaprior.support.checks import Floats
 from synaprior.support.names import listing
 
 MOST_R_HAT, LEAST_ESS = 1.01, 400
-_MOST_ERRORS = 5  # Chance alone passes this for one state in a million.
+_MOST_ERRORS = 4  # Chance alone passes this for one state in 16,000.
 
 
 class Estimates(NamedTuple):
@@ -65,17 +65,18 @@ def observed(
             f"raise n_draws to about {n_draws * round(2 * LEAST_ESS / ess[worst]):,}"
         )
     if chains.expected is not None and not lost.any():
-        reasons += _astray(names, measures, found, chains.expected, n_draws)
+        reasons += _astray(names, measures, found, chains.expected)
     return reasons
 
 
 def _astray(
-    names: Sequence[str], measures: Measures, found: Estimates, expected: Floats, n_draws: int
+    names: Sequence[str], measures: Measures, found: Estimates, expected: Floats
 ) -> list[str]:
     """Chains that are all caught in one trap agree with each other, but not with this."""
-    shares, _, _, ess, mcse = (part[len(measures.numeric) :] for part in found)
-    errors = np.maximum(mcse, np.sqrt((expected * (1 - expected)).clip(0) / ess)) + 1 / n_draws
-    gaps = np.abs(shares - expected) / errors
+    shares, ess = (part[len(measures.numeric) :] for part in (found.mean, found.ess))
+    # Anscombe's transform gives every share the same error, even one that was never visited.
+    seen, due = (np.arcsin(np.sqrt((p * ess + 3 / 8) / (ess + 3 / 4))) for p in (shares, expected))
+    gaps = 2 * np.sqrt(ess) * np.abs(seen - due)
     if not gaps[k := gaps.argmax()] > _MOST_ERRORS:
         return []
     i = measures.owners[k]
