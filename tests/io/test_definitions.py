@@ -109,6 +109,7 @@ def test_valid_arguments_are_not_refused(line):
         ("y ~ uniform(2, 1)", "keep high above low"),
         ("y = sqrt(x)", r"argument of sqrt\(\) can be negative"),
         ("y = x/k", "a divisor can be"),
+        ("y <- x^2", "write y = "),
         ("y = 1/0", "no finite number"),
         ("y ~ normal(0, 1) + x", "nothing can follow"),
         ("y ~ x + normal(0, 1)", r"write y ~ normal\(mean, sd\)"),
@@ -124,6 +125,12 @@ def test_valid_arguments_are_not_refused(line):
 def test_faults_are_named_with_their_line(line, message):
     with pytest.raises(sp.InputError, match=f"^equations:2: .*{message}"):
         sp.parse_equations(f"x ~ normal(0, 1); k ~ bernoulli(0.5)\n{line}")
+
+
+def test_a_nonlinear_model_is_not_fitted_as_a_linear_one():
+    model = sp.parse_equations("x ~ normal(0, 1); y ~ normal(x^2, 1)")
+    with pytest.raises(sp.InputError, match="cannot be fitted"):
+        sp.fit_model(model, model.sample(9, rng=0))
 
 
 PIECES = [*"xk+-*/^(),=\n10", "y", "log(", "table(", "1e300"]
@@ -155,12 +162,15 @@ def test_the_mixed_networks_read_back(tmp_path, name):
 
 @needs_shared
 def test_regressions_are_in_the_order_of_bnlearns_configurations():
-    # bnlearn's algorithms5 has X5's four regressions in R's order, the first parent fastest.
-    fit = mixed_fit("networks/mixed/algorithms5.rda")["X5"]
-    model = sp.read_model(SHARED / "networks/mixed/algorithms5.rda")
-    given = dict(zip(fit["dlevels"], ([0, 1, 0, 1], [0, 0, 1, 1]), strict=True))
-    mean, sd = (evaluate(arg, given) for arg in model.equations[model.index.find("X5")].arguments)
-    np.testing.assert_array_equal([mean, sd], [fit["coefficients"][0], fit["sd"]])
+    # The fit records which regression each patient had, and its tables say how many are positive.
+    fit = mixed_fit("networks/mixed/covidtest.rda")["temperature"]
+    with pytest.warns(sp.SynapriorWarning):
+        model = sp.read_model(SHARED / "networks/mixed/covidtest.rda")
+    cases = model.sample(20_000, rng=0)
+    given = {name: cases[name] == own[1] for name, own in fit["dlevels"].items()}
+    sds = evaluate(model.equations[model.index.find("temperature")].arguments[1], given)
+    shares = [np.mean(sds == sd) for sd in fit["sd"].values]
+    assert shares == pytest.approx(np.bincount(fit["configs"].codes) / 327, abs=0.03)
 
 
 @needs_shared

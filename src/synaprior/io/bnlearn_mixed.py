@@ -70,7 +70,7 @@ def _fill(coefficients: Floats, sds: Floats) -> int:
 
 
 def _floats(stored: Any) -> Floats:
-    values = np.ma.filled(np.ma.asarray(stored, float), np.nan)
+    values: Any = np.ma.filled(np.ma.asarray(stored, float), np.nan)
     return np.where(np.isnan(values), np.nan, values)  # R's NA is a NaN that makes NumPy warn.
 
 

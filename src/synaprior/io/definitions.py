@@ -6,7 +6,7 @@ from itertools import accumulate
 from synaprior.errors import InputError
 from synaprior.io.expressions import LINEAR_CALLS, Token
 from synaprior.io.formulas import NO_LAG, FormulaParser
-from synaprior.models.nonlinear.expressions import FUNCTIONS
+from synaprior.models.nonlinear.expressions import FUNCTIONS, Expression
 from synaprior.models.nonlinear.families import FAMILIES
 from synaprior.models.nonlinear.network import Equation
 from synaprior.support.names import suggestion
@@ -59,7 +59,7 @@ def parse_definition(
         raise InputError(_not_a_distribution(name, family))
     parser, states = FormulaParser(statement[4:], defined, n_states), []
     if family == "categorical" and _names_a_state(parser):
-        arguments = []
+        arguments: list[Expression] = []
         while not arguments or parser.take(","):
             if not _names_a_state(parser):
                 raise InputError("name every state or none, as in categorical(no = 0.2, yes = 0.8)")

@@ -247,6 +247,8 @@ class _Reader:
         operator = statement[at].text
         if _is_code(statement, at):
             raise InputError("this is R code, not an equation; keep only the model, as in y ~ x")
+        if not self.fitting and [token.text for token in statement[1:3]] == ["<", "-"]:
+            raise InputError("'<-' is not an operator here; write y = 2*x, or y ~ normal(2*x, sd)")
         if operator in _REFUSED:
             raise InputError(_REFUSED[operator])
         if operator == ":=":  # A derived quantity, which changes nothing in the model.

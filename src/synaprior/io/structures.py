@@ -19,6 +19,7 @@ from synaprior.models.discrete.network import DiscreteNetwork
 from synaprior.models.gaussian.fitting import find_columns, fit_structure, used_columns
 from synaprior.models.gaussian.structure import Equation, Structure, from_arcs
 from synaprior.models.kinds import Model
+from synaprior.models.nonlinear.network import NonlinearNetwork
 from synaprior.support.checks import check_number
 
 
@@ -120,6 +121,11 @@ def _structure(given: Any, name: str | None, columns: Collection[str]) -> Struct
     if is_path(given):
         with naming(given):
             return _read(given, name, columns)
+    if isinstance(given, NonlinearNetwork):
+        raise InputError(
+            "a nonlinear or mixed model cannot be fitted; to fit linear equations or tables, "
+            "give only its arcs, as in x -> y"
+        )
     if isinstance(given, Model):
         nodes = given.to_nodes()
         arcs = from_arcs([(p, child) for child in nodes for p in nodes[child].parents], nodes)

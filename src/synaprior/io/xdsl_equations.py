@@ -92,7 +92,7 @@ def _absorbed(whole: Expression, draws: dict[str, Equation]) -> Equation:
         return Equation("uniform", (middle - reach, middle + reach))
     if "normal" not in kinds:
         return Equation("equals", (whole,))
-    sds = []
+    sds: list[Expression] = []
     for draw, factor in noises.items():
         if draws[draw].family == "normal":
             mean, sd = draws.pop(draw).arguments

@@ -48,7 +48,7 @@ def prepare_evidence(model: NonlinearNetwork, cases: Cases, do: Cases = None) ->
         check_apart(model.names, intervened & ~np.isnan(values))
         values = np.where(intervened, forced, values)
     for i in np.flatnonzero(~np.isnan(values).all(axis=0)):
-        _check_support(model, i, values, intervened[:, i])
+        _check_support(model, int(i), values, intervened[:, i])
     return Evidence(model, index, values, intervened)
 
 
