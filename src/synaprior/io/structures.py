@@ -121,12 +121,12 @@ def _structure(given: Any, name: str | None, columns: Collection[str]) -> Struct
     if is_path(given):
         with naming(given):
             return _read(given, name, columns)
-    if isinstance(given, NonlinearNetwork):
-        raise InputError(
-            "a nonlinear or mixed model cannot be fitted; to fit linear equations or tables, "
-            "give only its arcs, as in x -> y"
-        )
     if isinstance(given, Model):
+        if isinstance(given, NonlinearNetwork):
+            raise InputError(
+                "a nonlinear or mixed model cannot be fitted; to fit linear equations or tables, "
+                "give only its arcs, as in x -> y"
+            )
         nodes = given.to_nodes()
         arcs = from_arcs([(p, child) for child in nodes for p in nodes[child].parents], nodes)
         if isinstance(given, DiscreteNetwork):
