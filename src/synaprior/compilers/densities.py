@@ -247,15 +247,15 @@ class Densities:
                 falling = total(arguments[0], log_gamma(total(x, one)))
                 return less(times(x, self._log(given[0])), falling)
             case "bernoulli" if given[0].op == "table":
-                logs_by_state = [self._table(given[0], np.log(1 - given[0].value).clip(IMPOSSIBLE))]
+                log_failure = self._table(given[0], np.log(1 - given[0].value).clip(IMPOSSIBLE))
             case "bernoulli":
-                logs_by_state = [self._floored_log(less(one, arguments[0]))]
+                log_failure = self._floored_log(less(one, arguments[0]))
             case "categorical":
-                logs_by_state = []
+                chosen = total(*map(times, self.slots[i], map(self._log, given)))
+                return less(chosen, graph.log(total(*arguments)))
             case _:
                 return {}
-        logs_by_state += map(self._log, given)
-        return total(*map(times, self.slots[i], logs_by_state))
+        return total(*map(times, self.slots[i], (log_failure, self._log(given[0]))))
 
 
 def prior_draws(
