@@ -17,6 +17,7 @@ from .inference.damage import lesion as lesion
 from .inference.damage import quantise as quantise
 from .inference.explanations import joint as joint
 from .inference.explanations import most_probable as most_probable
+from .inference.sampling import sample as sample
 from .inference.settling import settle as settle
 from .inference.simulation import simulate as simulate
 from .inference.synapses import paper_weights as paper_weights
@@ -37,6 +38,8 @@ from .models.discrete.network import DiscreteNode as DiscreteNode
 from .models.exact import exact as exact
 from .models.gaussian.network import GaussianNetwork as GaussianNetwork
 from .models.gaussian.network import Node as Node
+from .models.nonlinear.builder import ModelBuilder as ModelBuilder
+from .models.nonlinear.network import NonlinearNetwork as NonlinearNetwork
 from .neurons.neuron import Neuron as Neuron
 from .observer.events import learn_observer_from_events as learn_observer_from_events
 from .observer.learning import learn_continuous_observer as learn_continuous_observer

@@ -28,10 +28,12 @@ def settled(circuit, **options):
 QUESTIONS = {
     "model": lambda model: sp.exact(model, {"crop": 5}).mean,
     "discrete_model": lambda model: model.to_nodes()["witness"].table,
+    "nonlinear_model": lambda model: model.sample(2, rng=0)[["size", "light", "spikes"]],
     "circuit": settled,
     "damaged_circuit": settled,
     "spiking_circuit": lambda circuit: settled(circuit, duration=5.0),
     "discrete_circuit": lambda circuit: sp.settle(circuit, on_failure="flag").probabilities,
+    "nonlinear_circuit": lambda c: sp.settle(c, {"light": 2}, on_failure="flag").mode,
     "regressor": lambda net: net.predict(POINTS),
     "classifier": lambda net: net.predict_proba(POINTS),
     "observer": lambda observer: observer.posterior([2.0, 1.5], sequential=True),

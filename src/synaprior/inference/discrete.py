@@ -14,6 +14,8 @@ from synaprior.dynamics.run import Run, at_rest
 from synaprior.dynamics.stopping import ResidualBound, Stopping
 from synaprior.dynamics.wave_kernel import LEAST_RATE
 from synaprior.errors import InputError
+from synaprior.inference.chains import Chains, Sampling
+from synaprior.inference.discrete_chains import discrete_chains
 from synaprior.inference.question import Conditions, Question, Running
 from synaprior.models.discrete.conflicts import impossible
 from synaprior.models.discrete.evidence import prepare_evidence
@@ -57,7 +59,7 @@ class DiscreteQuestion(Question):
         """With these likelihoods in place of the rows' own. A circuit that is damaged or noisy is
         told what the ideal one finds, by which its error is judged.
         """
-        circuit, inputs = self.circuit, self._inputs(likelihoods, rows)
+        circuit, inputs = self.circuit, self.inputs(likelihoods, rows)
         expected = np.zeros((len(rows), 0))
         if circuit.damage or circuit.is_noisy:
             ideal = self._finished(self._ideal_wiring, inputs, job, self.rule.in_rates())
@@ -89,24 +91,44 @@ class DiscreteQuestion(Question):
         }
         return fields, np.ones(len(read), bool)
 
+    def chains(self, row: int, sampling: Sampling, rng: np.random.Generator, job: Job) -> Chains:
+        return discrete_chains(self, row, sampling, rng, job)
+
+    def also_observing(self, rows: Indices, variables: Indices, states: Indices) -> Floats:
+        """The rows' likelihoods, with these variables also observed in these states."""
+        offsets, likelihoods = self.circuit.model.offsets, self.evidence.likelihoods[rows]
+        for variable, state in zip(variables, states.T, strict=False):
+            own = likelihoods[:, offsets[variable] : offsets[variable + 1]]
+            own *= np.arange(own.shape[1]) == state[:, None]
+        return likelihoods
+
+    def ideal_run(
+        self, likelihoods: Floats, rows: Indices, job: Job, bare: bool, maximise: bool = False
+    ) -> Run:
+        """The undamaged rate circuit at rest. A ``bare`` one has no weights but its vetoes."""
+        wiring = self._ideal_wiring
+        if bare:
+            tables, likelihoods = wiring.connections["tables"], 1.0 * (likelihoods > 0)
+            wiring = wiring.reconnected(tables=replace(tables, weights=0 * tables.weights))
+        rule = self.rule.in_rates()
+        rule = replace(rule, maximise=True, relaxation=1.0) if maximise else rule
+        return self._finished(wiring, self.inputs(likelihoods, rows), job, rule)
+
     def possible(self, likelihoods: Floats, rows: Indices, job: Job) -> Mask:
         """Whether any joint state escapes every veto. With all other weights at zero, the best one
         weighs 1 if so, and otherwise no more than a separator's least rate.
 
         Around loops a conflict can go unseen, but none is ever imagined.
         """
-        tables = self._ideal_wiring.connections["tables"]
-        bare = self._ideal_wiring.reconnected(tables=replace(tables, weights=0 * tables.weights))
-        rule = replace(self.rule.in_rates(), maximise=True, relaxation=1.0)
-        run = self._finished(bare, self._inputs(1.0 * (likelihoods > 0), rows), job, rule)
-        return rule.log_peak(bare, run.state) > np.log(LEAST_RATE) / 2
+        run: Any = self.ideal_run(likelihoods, rows, job, bare=True, maximise=True)
+        return run.dynamics.log_peak(run.wiring, run.state) > np.log(LEAST_RATE) / 2
 
     def refuse_impossible(self, rows: Indices, job: Job) -> None:
         likelihoods = self.evidence.likelihoods[rows]
         if len(rows) and not (possible := self.possible(likelihoods, rows, job)).all():
             raise impossible(self.evidence, int(rows[np.argmin(possible)]))
 
-    def _inputs(self, likelihoods: Floats, rows: Indices) -> Floats:
+    def inputs(self, likelihoods: Floats, rows: Indices) -> Floats:
         logs = np.log(likelihoods, out=np.full(likelihoods.shape, VETO), where=likelihoods > 0)
         return np.hstack([logs, ~self.evidence.intervened[rows]])
 

@@ -14,6 +14,7 @@ from synaprior.dynamics.run import Run
 from synaprior.dynamics.wave_kernel import LEAST_RATE
 from synaprior.errors import InputError
 from synaprior.inference.batches import Watch, in_batches, thread_count
+from synaprior.inference.competition import strongest
 from synaprior.inference.discrete import DiscreteQuestion
 from synaprior.inference.failures import require_settled
 from synaprior.inference.question import Conditions, positions_of
@@ -74,7 +75,7 @@ def joint(
     def show(items: Indices, watch: Watch) -> None:
         rows, shown = np.divmod(items, n_shown)
         states = np.column_stack(np.unravel_index(shown, [*shape[:-1], 1]))
-        likelihoods = _also(question, rows, chosen[:-1], states)
+        likelihoods = question.also_observing(rows, chosen[:-1], states)
         job = question.job(len(found), watch)
         negligible = before[rows] + np.log(LEAST_RATE)
         run, logs, sound[items] = _weighed(question, likelihoods, rows, job, on_failure, negligible)
@@ -123,8 +124,9 @@ def most_probable(
         stopping.finish(run)
         if on_failure == "raise":
             require_settled(run, stopping, model.names, lambda case: f"row {rows[case] + 1}")
-        winners[rows], sound[rows] = _winners(circuit, run), run.state.error <= stopping.tolerance
-        everything = _also(question, rows, np.arange(len(model.names)), winners[rows])
+        winners[rows] = strongest(circuit, run.state.decoded)
+        sound[rows] = run.state.error <= stopping.tolerance
+        everything = question.also_observing(rows, np.arange(len(model.names)), winners[rows])
         _, log_joint[rows], weighed = _weighed(question, everything, rows, run.job, on_failure)
         sound[rows] &= weighed
 
@@ -176,33 +178,3 @@ def _weighed(
         names = question.circuit.model.names
         require_settled(run, stopping, names, lambda case: f"row {rows[case] + 1}")
     return run, logs, error <= stopping.tolerance
-
-
-def _also(question: DiscreteQuestion, rows: Indices, variables: Indices, states: Indices) -> Floats:
-    """The rows' likelihoods, with these variables also observed in these states."""
-    offsets, likelihoods = question.circuit.model.offsets, question.evidence.likelihoods[rows]
-    for variable, state in zip(variables, states.T, strict=False):
-        own = likelihoods[:, offsets[variable] : offsets[variable + 1]]
-        own *= np.arange(own.shape[1]) == state[:, None]
-    return likelihoods
-
-
-def _winners(circuit: Circuit, run: Run) -> Indices:
-    """[case, variable]: the winning state, or -1 where no cell that could win is active."""
-    cliques, states = run.wiring.layers[0], circuit.model.states
-    winners = np.zeros((len(run.state.steps), len(states)), np.int64)
-    each, decided = np.arange(len(winners)), set[int]()
-    for pool, cluster in enumerate(circuit.layout.clusters):
-        group = [i for i in cluster if len(states[i]) > 1 or i == cluster[0]]  # NumPy has few axes.
-        rates = run.state.decoded[:, cliques.starts[pool] : cliques.starts[pool + 1]]
-        rates = rates.reshape(len(each), *(len(states[i]) for i in group))
-        known, fresh = [i for i in group if i in decided], [i for i in group if i not in decided]
-        if not fresh:
-            continue
-        rates = rates.transpose(0, *(1 + group.index(i) for i in known + fresh))
-        rates = rates[(each, *winners[:, known].T)]
-        flat = rates.reshape(len(each), -1)
-        best = np.column_stack(np.unravel_index(flat.argmax(axis=1), rates.shape[1:]))
-        winners[:, fresh] = np.where(flat.max(axis=1, keepdims=True) > 0, best, -1)
-        decided.update(fresh)
-    return winners
