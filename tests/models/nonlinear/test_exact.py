@@ -133,6 +133,13 @@ def test_two_dimensions_with_a_ridge():
     assert found == pytest.approx(known)
 
 
+def test_a_small_place_field_in_two_dimensions():
+    field = np.exp(-1e6 * ((x - 1) ** 2 + (k - 0.5) ** 2))
+    model = network(x=("normal", 0, 1), k=("normal", 0, 1), y=("bernoulli", 1e-6 + field / 2))
+    peak = np.pi * 1e-6 / 2 * stats.norm.pdf([1, 0.5]).prod()
+    assert sp.exact(model, {"y": 1}).mean.x[0] == pytest.approx(peak / (peak + 1e-6), 1e-5)
+
+
 def test_an_integrated_normal_informs_its_linear_parent():
     model = network(k=("normal", 0, 3), x=("normal", k, 4), y=("normal", np.exp(x), 1e-6))
     found = answer(sp.exact(model, {"y": math.e}), "k")

@@ -19,7 +19,7 @@ _LOG_LARGEST = np.log(np.finfo(float).max)
 
 class Probe(NamedTuple):
     expression: Expression
-    is_scale_free: bool  # A divisor or a kink matters at any size, so it never saturates.
+    is_scale_free: bool  # A divisor or a kink matters at any size. Only these probes pass 0.
 
     def __call__(self, values: Mapping[str, Array]) -> Array:
         size = np.abs(evaluate(self.expression, values))

@@ -56,7 +56,7 @@ def integrate(integrand: Integrand, n_integrals: int, breaks: Array) -> Estimate
             for old, new in zip((owner, low, high), halves, strict=True)
         )
     whole = pooled(_with_errors(panels, own), owner)
-    # A probe still steep at its highest has no settled height to guide an outer integral by.
+    # A scale-free probe that is steep at its highest has no height to guide an outer integral by.
     resolved = pooled(own, owner).probes
     whole = whole._replace(probes=np.where(resolved < whole.probes, -np.inf, resolved))
     for end in breaks[[0, -1]]:
@@ -111,7 +111,7 @@ def _panels(
     hidden = np.where(_divisible(low, high), np.where(turns, ceiling, hidden), last) + np.log(width)
     return panels, panels._replace(
         log_error=np.maximum(panels.log_mass + np.log(np.abs(excess.sum(axis=1))), hidden),
-        probes=np.where(span > _STEEP, -np.inf, top),
+        probes=np.where((span > _STEEP) & (top > 0), -np.inf, top),
         mean_error=np.abs(np.einsum("np,npq->nq", excess, apart)),
         variance_error=np.abs(np.einsum("np,npq->nq", excess, squares)),
     )
