@@ -10,12 +10,7 @@ import click
 
 import synaprior as sp
 from synaprior.cli import common
-from synaprior.cli.circuit_inputs import (
-    build_circuit,
-    circuit_options,
-    question_options,
-    read_question,
-)
+from synaprior.cli.circuit_inputs import circuit_and_question, circuit_options, question_options
 from synaprior.errors import SynapriorWarning
 
 if TYPE_CHECKING:
@@ -24,7 +19,6 @@ if TYPE_CHECKING:
     from synaprior.inference.draws import Draws
 
 _SAMPLING = ("n_draws", "sampler", "n_chains", "warm_up", "thin", "on_failure")
-_ASKING = ("evidence", "given", "do", "evidence_sd", "missing", "ids")
 
 
 @click.command()
@@ -53,9 +47,8 @@ def sample(
     """Draw from the posterior with noisy neurons, and print a summary of the draws."""
     import pandas as pd
 
-    sampling, asking = ({key: options.pop(key) for key in keys} for keys in (_SAMPLING, _ASKING))
-    neurons = build_circuit(**options)
-    question = read_question(neurons.model, **asking)
+    sampling = {key: options.pop(key) for key in _SAMPLING}
+    neurons, question = circuit_and_question(**options)
     sampling |= {"start": _start(neurons.model, start), "noise": sampling_noise}
     sampling |= {"keep": output is not None, "rng": options["seed"]}
     draws = sp.sample(neurons, question.cases, **question.conditions, **sampling)
