@@ -12,6 +12,7 @@ from synaprior.support import limits
 
 Group = tuple[int, ...]
 _CROWDED = 40  # A variable with more neighbours is not worth scoring exactly.
+_MANY = 2_000  # With more variables, one order of elimination takes long enough.
 _CANDIDATES = 64
 
 
@@ -68,7 +69,7 @@ def junction_tree(model: DiscreteNetwork, n_neurons: int) -> ClusterGraph:
         return size_of(around), len(pairs)
 
     best = None
-    for score in (weighted_fill, fill, weight):
+    for score in (weighted_fill, fill, weight)[: 3 if len(sizes) <= _MANY else 1]:
         eliminated = []
         for variable, neighbours in _eliminations(model, score, sizes, most):
             if sizes[variable] * size_of(neighbours) > most:
@@ -79,11 +80,10 @@ def junction_tree(model: DiscreteNetwork, n_neurons: int) -> ClusterGraph:
             if (total := sum(map(size_of, tree.clusters + tree.separators))) <= most:
                 best, most = tree, total
     if best is None:
+        remedy = ", or fewer neurons" if n_neurons > 1 else ""
         raise InputError(
             f"the network's junction tree would pass the limit of {limits.CLUSTER_NEURONS:,} "
-            "neurons; use dynamics='loopy' (--dynamics loopy), which is approximate"
-            + ", or fewer neurons"
-            * (n_neurons > 1)
+            f"neurons; use dynamics='loopy' (--dynamics loopy), which is approximate{remedy}"
         )
     return best
 
