@@ -34,3 +34,11 @@ def test_cells_keep_the_keys_of_the_first_release(tmp_path, monkeypatch):
     (tmp_path / "m.txt").write_text("x ~~ 1*x")
     (cell,) = plan(circuit, {}, {"model": "m.txt"}, 1, tmp_path)
     assert cell.key == "9fb4fc96538532c28fab06f1c41c937a"
+
+
+def test_a_nonlinear_model_is_sampled_and_set_against_exact():
+    model = sp.parse_equations("k ~ bernoulli(0.3); x ~ normal(k, 1); y ~ normal(x, 1)")
+    settings = {"model": model, "given": {"y": 1}}
+    table = sp.sweep("circuit", {"max_steps": [None, 5]}, settings=settings, seeds=1, n_jobs=1)
+    assert table.settled[0] == 1 and 0 < table.worst_error[0] < 0.08
+    assert "max_steps is 5" in table.message[1]

@@ -29,14 +29,17 @@ from synaprior.models.kinds import Model
 _ESCAPES = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
 
 
-def announce(status: pd.Series) -> None:
+def announce(status: pd.Series, aim: str = "the exact answer") -> None:
     """CSV has no room for a status, so any but "settled" is said on stderr."""
     if unsettled := (status == "unsettled").sum():
-        message = f"{unsettled} of {len(status)} cases did not settle on the exact answer"
+        message = f"{unsettled} of {len(status)} cases did not settle on {aim}"
         warnings.warn(message, SynapriorWarning, stacklevel=1)
     if rough := (status == "approximate").sum():
         message = f"{rough} of {len(status)} cases are approximate, and their error is unknown"
         click.echo(f"note: {message}", err=True)
+    if several := (status == "several modes").sum():
+        message = f"{several} of {len(status)} cases have several modes, and the highest is given"
+        click.echo(f"note: {message}; circuit sample weighs them all", err=True)
 
 
 def flat(answers: pd.DataFrame) -> pd.DataFrame:
@@ -53,6 +56,8 @@ def print_answers(
     answers = getattr(result, key)
     logs = result.log_evidence.to_frame("log_evidence") if log_evidence else None
     if style == "csv":
+        if result.mode is not None:  # The headings do not say so.
+            click.echo(f"note: these are modes. {comparison_for(model).why_none}", err=True)
         spreads = None if result.sd is None else result.sd.add_prefix("sd ")
         emit(pd.concat([labels, flat(answers), spreads, logs], axis=1))
     elif style == "json":
@@ -66,7 +71,8 @@ def print_answers(
         if log_evidence:
             notes = _notes("Log evidence", result.log_evidence, right and right.log_evidence)
         tables = comparison.tables(result, len(rows))
-        _print_cases(labels, [result.summary(row) for row in rows], tables, notes, right is None)
+        summaries = [result.summary(row) for row in rows]
+        _print_cases(labels, summaries, tables, notes, right is None, comparison.why_none)
 
 
 def print_joint(model: Model, question: Question, result: Joint, style: str) -> None:
@@ -139,10 +145,11 @@ def _print_cases(
     summaries: list[str],
     tables: Iterable[Columns],
     notes: Iterable[str],
-    too_large: bool,
+    lacks_exact: bool,
+    why: str = TOO_LARGE,
 ) -> None:
-    if too_large:
-        click.echo(f"{TOO_LARGE}\n")
+    if lacks_exact:
+        click.echo(f"{why}\n")
     cases = zip(case_names(labels, len(summaries)), summaries, tables, notes, strict=False)
     for row, (name, summary, table, note) in enumerate(cases):
         click.echo("\n" * (row > 0) + f"{name}: {summary}\n{_aligned(table)}{note}")

@@ -24,10 +24,11 @@ from synaprior.errors import InputError
 
 @click.group()
 def circuit() -> None:
-    """Compile Gaussian or discrete Bayesian networks into neural circuits, and run them.
+    """Compile Bayesian networks into neural circuits, and run them.
 
     MODEL is BIF, Hugin's .net, GeNIe's .xdsl, a bnlearn fit, pgmpy JSON, equation text or a
-    saved circuit.
+    saved circuit. It may be linear-Gaussian, discrete, or nonlinear, which includes any mix of
+    numbers and states.
     """
 
 
@@ -48,14 +49,28 @@ def circuit() -> None:
 @common.format_option
 @common.report_option
 def infer(log_evidence: bool, style: str, report: Path | None, **options: Any) -> None:
-    """Find posterior means or probabilities with neurons, and print them beside the exact ones."""
+    """Find posterior means, probabilities or a mode with neurons.
+
+    Means and probabilities are printed beside the exact ones. A nonlinear model gives the highest
+    mode that is found, and says if there are others. For its means, sds and probabilities, use
+    circuit sample.
+    """
     from synaprior.cli.answers import announce, print_answers
 
     keys = ("sd", "duration", "tolerance", "max_steps", "on_failure")
     running = {key: options.pop(key) for key in keys}
     neurons, question = circuit_and_question(**options)
+    is_nonlinear = isinstance(neurons.model, sp.NonlinearNetwork)
+    if is_nonlinear and (running["sd"] or log_evidence):
+        flag, remedy = (
+            ("--sd", "circuit sample") if running["sd"] else ("--log-evidence", "exact in Python")
+        )
+        raise InputError(
+            f"{flag}: {options['model']} is nonlinear, so its circuit gives only a mode; "
+            f"use {remedy}"
+        )
     result = sp.settle(neurons, question.cases, **question.conditions, **running)
-    announce(result.status)
+    announce(result.status, "a mode" if is_nonlinear else "the exact answer")
     print_answers(neurons.model, question, result, style, log_evidence)
     if report:
         from synaprior.cli.reporting import write_report
@@ -130,14 +145,18 @@ def simulate(
     raster: Path | None,
     **options: Any,
 ) -> None:
-    """Write means or probabilities over time as CSV. Rows of evidence are shown in turn."""
+    """Write the circuit's answers over time as CSV. Rows of evidence are shown in turn.
+
+    A nonlinear circuit climbs to the nearest mode, which may not be the highest.
+    """
     from synaprior.cli.answers import flat
     from synaprior.inference.comparison import comparison_for
 
     neurons, (cases, _, conditions) = circuit_and_question(**options)
     recording: dict[str, Any] = {"every": every, "record": record or None, "rates": bool(raster)}
     course = sp.simulate(neurons, cases, steps=steps, **recording, **conditions)
-    answers = flat(getattr(course, comparison_for(neurons.model).answer))
+    kind = comparison_for(neurons.model)
+    answers = flat(kind.named(neurons.model, getattr(course, kind.answer)))
     common.emit(answers.reset_index(allow_duplicates=True), "csv", output)
     if plot:
         sp.plot.save(sp.plot.time_course(course), plot)
@@ -188,7 +207,8 @@ def compile_(output: Path, **building: Any) -> None:
 def export(given: tuple[str, ...], output: Path, **building: Any) -> None:
     """Write a rate circuit as ONNX, or a spiking one as NIR.
 
-    The file takes any evidence. --given is a typical case, needed only for flat priors.
+    The file takes any evidence. --given is a typical case, needed only for flat priors. A
+    nonlinear circuit has no such file.
     """
     from synaprior.cli.circuit_values import values_for
 

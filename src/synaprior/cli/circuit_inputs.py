@@ -44,7 +44,7 @@ circuit_options = common.options(
         "--dynamics",
         type=click.Choice(["fast", "paper", "spiking", "loopy"]),
         help="'paper' is Barber and Clark's Eq. 13. 'loopy' approximates a discrete network that "
-        "is too large for the others.  [default: fast]",
+        "is too large for the others. A nonlinear model has only 'fast'.  [default: fast]",
     ),
     click.option("--noise", type=float, metavar="SD", help="Build it to bear this rate noise."),
     click.option(
@@ -71,14 +71,15 @@ question_options = common.options(
         multiple=True,
         metavar="NAME=SD|FILE",
         callback=_pairs_and_files,
-        help="Measurement noise, or a table of it with a row per case; blank = exact.",
+        help="Measurement noise in a Gaussian network, or a table of it with a row per case; "
+        "blank = exact.",
     ),
     click.option(
         "--likelihood",
         multiple=True,
         metavar="NAME=STATE:NUMBER,...|FILE",
         callback=_pairs_and_files,
-        help="Uncertain evidence on a discrete variable, or a table with columns NAME=STATE.",
+        help="Uncertain evidence in a discrete network, or a table with columns NAME=STATE.",
     ),
     common.missing_option,
 )
@@ -139,6 +140,13 @@ def _read_question(
     from synaprior.inference.comparison import comparison_for
 
     key = comparison_for(model).uncertainty
+    if key is None:
+        if unsuited := [name for name in uncertain if uncertain[name]]:
+            raise InputError(
+                f"{_flag(unsuited[0])} does not suit a nonlinear model; add the measurement to the "
+                "model, as in reading ~ normal(variable, sd), and give that"
+            )
+        key = "evidence_sd"  # Of which there is none to read.
     flag, values = _flag(key), uncertain.pop(key)
     if unsuited := [name for name in uncertain if uncertain[name]]:
         raise InputError(f"{_flag(unsuited[0])} does not suit this kind of network; use {flag}")

@@ -70,6 +70,11 @@ def export(thing: Any, path: PathLike, *, case: Cases = None) -> None:
     if ending not in (endings := dict.fromkeys(target.ending for target in TARGETS)):
         known = " or ".join(endings)
         raise InputError(f"{path}: give the ending {known}; for Nengo, call to_nengo")
+    if isinstance(thing, Circuit) and thing.compiler.kind == "nonlinear":
+        raise InputError(
+            f"{path}: a nonlinear circuit cannot be written as {ending}, since its simulator "
+            "chooses each step; call to_nengo, or save"
+        )
     if ending == ".nir" and _is_discrete(thing):
         raise InputError(
             f"{path}: NIR has no exponential cell or divisive normalisation, which a discrete "

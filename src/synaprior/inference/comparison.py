@@ -21,6 +21,8 @@ from synaprior.models.gaussian import evidence as gaussian
 from synaprior.models.gaussian.exact import ExactPosterior, exact_sd
 from synaprior.models.gaussian.network import GaussianNetwork
 from synaprior.models.kinds import Model
+from synaprior.models.nonlinear import evidence as nonlinear
+from synaprior.models.nonlinear.network import NonlinearNetwork
 from synaprior.support.checks import Array, Floats
 
 Columns = dict[str, Any]  # A table as plain arrays, since a DataFrame costs a millisecond a case.
@@ -28,14 +30,15 @@ TOO_LARGE = "The network is too large for exact inference, so there is nothing t
 
 
 class Comparison(ABC):
-    """Some cases, and their exact ``posterior``: None where the network is too large for one."""
+    """Some cases, and their exact ``posterior``: None where there is none to compare with."""
 
     answer: str  # The attribute of a result that holds the answers.
     noun: str  # What one of those is called.
     plural: str
-    uncertainty: str  # The argument that gives uncertain evidence.
+    uncertainty: str | None  # The argument that gives uncertain evidence.
     units: str  # Of the error and of ``gaps``, as a sentence.
     posterior: Any
+    why_none = TOO_LARGE  # Said in place of the exact answers.
 
     @abstractmethod
     def __init__(self, model: Any, cases: Any, conditions: Mapping[str, Any]) -> None: ...
@@ -44,6 +47,11 @@ class Comparison(ABC):
     def states(model: Any, position: int) -> tuple[str, ...] | None:
         """What a variable's values are called, or None if they are numbers."""
         return None
+
+    @staticmethod
+    def named(model: Any, course: pd.DataFrame) -> pd.DataFrame:
+        """A time course, with any state's number replaced by its name."""
+        return course
 
     @abstractmethod
     def roles(self, row: int) -> Array:
@@ -176,7 +184,62 @@ class _Discrete(Comparison):
         return np.logical_or.reduceat(self.evidence.likelihoods != 1, starts, axis=1)
 
 
-_KINDS: dict[type, type[Comparison]] = {GaussianNetwork: _Gaussian, DiscreteNetwork: _Discrete}
+class _Nonlinear(Comparison):
+    """``exact`` gives means, and setting those beside a mode would show an error that is none."""
+
+    answer, noun, plural, uncertainty, posterior = "mode", "mode", "modes", None, None
+    why_none = (
+        "A mode is a peak of the posterior, not its mean. For means, sds and probabilities, use "
+        "circuit sample."
+    )
+
+    def __init__(self, model: Any, cases: Any, conditions: Mapping[str, Any]) -> None:
+        self.model, self.evidence = model, nonlinear.prepare_evidence(model, cases, **conditions)
+
+    @staticmethod
+    def states(model: Any, position: int) -> tuple[str, ...] | None:
+        return model.equations[position].states or None
+
+    @staticmethod
+    def named(model: Any, course: pd.DataFrame) -> pd.DataFrame:
+        course = course.copy()
+        for name in course.columns:
+            if states := model.equations[model.index.find(name)].states:
+                course[name] = course[name].round().map(dict(enumerate(states)))
+        return course
+
+    def roles(self, row: int) -> Array:
+        roles = np.where(np.isnan(self.evidence.values[row]), "inferred", "observed")
+        roles[self.evidence.intervened[row]] = "set"
+        return roles
+
+    def tables(self, result: Settled, n_cases: int) -> Iterator[Columns]:
+        for row, modes in enumerate(result.mode.iloc[:n_cases].to_numpy(object).tolist()):
+            texts = [m if isinstance(m, str) else "-" if pd.isna(m) else f"{m:.6g}" for m in modes]
+            yield {"variable": self.model.names, "role": self.roles(row), "mode": texts}
+
+    def gaps(self, result: Settled) -> Floats:
+        return np.full(result.mode.shape, np.nan)
+
+    def first_question(self) -> tuple[pd.DataFrame, dict[str, Any]]:
+        case = self.named(
+            self.model, pd.DataFrame(self.evidence.values[:1], None, self.model.columns)
+        )
+        roles = self.roles(0)
+        return case.loc[:, roles == "observed"], {"do": case.loc[0, roles == "set"].to_dict()}
+
+    def movement(self, circuit: Circuit, result: Settled) -> pd.Series:
+        """With no prior sd to measure by, numbers come before states, and causes before effects."""
+        ranks = np.argsort(self.model.order)
+        has_states = np.array([bool(equation.states) for equation in self.model.equations])
+        return pd.Series(-ranks - len(ranks) * has_states, self.model.columns)
+
+
+_KINDS: dict[type, type[Comparison]] = {
+    GaussianNetwork: _Gaussian,
+    DiscreteNetwork: _Discrete,
+    NonlinearNetwork: _Nonlinear,
+}
 
 
 def comparison_for(model: Model) -> type[Comparison]:

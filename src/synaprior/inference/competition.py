@@ -32,7 +32,7 @@ class _Contest(NamedTuple):
 
 def strongest(circuit: Circuit, decoded: Floats) -> Indices:
     """[case, variable], when the most active cell wins."""
-    winners = np.full((len(decoded), len(circuit.model.names)), -1)
+    winners = np.zeros((len(decoded), len(circuit.model.names)), np.int64)
     for contest in _contests(circuit, decoded):
         rates = contest.rates[np.arange(len(winners)), contest.given(winners)]
         contest.decide(winners, rates.argmax(axis=1), rates.max(axis=1) > 0)
@@ -58,7 +58,7 @@ class NoisyCompetition:
 
     def winners(self, n: int, rng: np.random.Generator) -> Indices:
         """[draw, variable]"""
-        winners = np.full((n, self.n_variables), -1, order="F")
+        winners = np.zeros((n, self.n_variables), np.int64, order="F")
         for contest, ends, active in self.contests:
             rows = contest.given(winners)
             points = np.minimum(rows + rng.random(n), np.nextafter(rows + 1.0, 0))
@@ -69,10 +69,14 @@ class NoisyCompetition:
 
 def _contests(circuit: Circuit, decoded: Floats) -> Iterator[_Contest]:
     starts, states, decided = circuit.wiring.layers[0].starts, circuit.model.states, set[int]()
-    for pool, group in enumerate(circuit.layout.clusters):
+    for pool, cluster in enumerate(circuit.layout.clusters):
+        # NumPy has few axes, and a variable with one state needs no contest.
+        group = [i for i in cluster if len(states[i]) > 1 or i == cluster[0]]
         rates = decoded[:, starts[pool] : starts[pool + 1]]
         rates = rates.reshape(len(decoded), *(len(states[i]) for i in group))
         known, fresh = [i for i in group if i in decided], [i for i in group if i not in decided]
+        if not fresh:
+            continue
         rates = rates.transpose(0, *(1 + group.index(i) for i in known + fresh))
         shape = list(rates.shape[1:])
         yield _Contest(

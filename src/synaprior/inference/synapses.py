@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from synaprior.compilers.circuit import Circuit
+from synaprior.compilers.circuit import Circuit, check_circuit
 from synaprior.errors import InputError
 from synaprior.inference.fixed_weights import (
     calibrated,
@@ -102,6 +102,11 @@ def paper_weights(circuit: Circuit) -> dict[str, sparse.csr_array]:
     T draws a variable to zero, U to its parents, V to its children, and W takes off what
     the children's parents, itself included, already explain.
     """
+    check_circuit(circuit)
+    if (kind := circuit.compiler.kind) != "linear-Gaussian":
+        raise InputError(
+            f"paper_weights is for circuits of linear-Gaussian networks, and this one is {kind}"
+        )
     if circuit.n_states > len(circuit.ranges):
         raise InputError("S, T, U, V and W describe Eq. 13; compile with dynamics 'paper'")
     slopes, precision = circuit.model.slopes, sparse.diags_array(1 / circuit.model.variances)

@@ -4,6 +4,7 @@ from .cascades import topology as topology
 from .circuits import raster as raster
 from .circuits import time_course as time_course
 from .circuits import tuning_curves as tuning_curves
+from .draws import posterior as posterior
 from .fits import comparison as comparison
 from .fits import judgements as judgements
 from .fits import parameters as parameters

@@ -26,6 +26,23 @@ def axes(ax: Axes | None, **labels: Any) -> Axes:
     return ax
 
 
+def facets(ax: Axes | None, count: int) -> tuple[Axes, list[Axes]]:
+    """The axes to return to the user, and a grid of panels: on a new figure, or within ``ax``."""
+    if count == 1:
+        return (ax := axes(ax)), [ax]
+    n_columns = min(count, 2 if count == 4 else 3)
+    n_rows = -(-count // n_columns)
+    if ax is None:
+        figure = Figure(figsize=(3.1 * n_columns, 2.4 * n_rows), layout="constrained")
+        grid = [axes(figure.add_subplot(n_rows, n_columns, k + 1)) for k in range(count)]
+        return grid[0], grid
+    ax.set_axis_off()
+    width, height = 1 / n_columns, 1 / n_rows
+    corners = [(k % n_columns + 0.2, n_rows - k // n_columns - 0.75) for k in range(count)]
+    boxes = [(x * width, y * height, 0.75 * width, 0.6 * height) for x, y in corners]
+    return ax, [axes(ax.inset_axes(box)) for box in boxes]
+
+
 def literal(name: object) -> str:
     """A user's name for something, kept from being typeset as mathematics."""
     printable = "".join(c if c.isprintable() else " " for c in str(name))

@@ -8,6 +8,7 @@ from synaprior.compilers.circuit import Circuit
 from synaprior.errors import InputError
 from synaprior.inference.recording import TimeCourse
 from synaprior.plot.canvas import MOST_LABELS, axes, legend, literal, shortened
+from synaprior.plot.functions import function_curves
 
 _MOST_DIVIDED = 60  # More lines between pools would hide the cells.
 
@@ -16,7 +17,10 @@ def tuning_curves(circuit: Circuit, *, ax: Axes | None = None) -> Axes:
     """One population's firing rates against the value it codes: Barber and Clark's Fig. 2.
 
     A discrete circuit's cells code the log probability of one state. At most ten are drawn.
+    A nonlinear circuit has a panel for each function that it decodes.
     """
+    if circuit.compiler.kind == "nonlinear":
+        return function_curves(circuit, ax)
     population, neuron = circuit.population, circuit.population.neuron
     if not len(circuit.ranges):
         ax = axes(ax, xlabel="current (log probability)", ylabel=f"firing rate ({neuron.unit})")
@@ -35,11 +39,11 @@ def tuning_curves(circuit: Circuit, *, ax: Axes | None = None) -> Axes:
 
 
 def time_course(course: TimeCourse, *, ax: Axes | None = None) -> Axes:
-    """The decoded means or probabilities over time.
+    """The decoded means, probabilities or values over time.
 
     Where there are too many lines to label, a variable with two states shows only its first.
     """
-    shown, quantity = _answers(course), "decoded mean"
+    shown, quantity = _answers(course), "decoded mean" if course.mode is None else "decoded value"
     names = list(shown.columns)
     if course.probabilities is not None:
         variables = shown.columns.get_level_values(0)
@@ -93,7 +97,7 @@ def raster(course: TimeCourse, *, ax: Axes | None = None) -> Axes:
 
 
 def _answers(course: TimeCourse) -> pd.DataFrame:
-    return course.mean if course.probabilities is None else course.probabilities
+    return next(t for t in (course.probabilities, course.mean, course.mode) if t is not None)
 
 
 def _time_label(course: TimeCourse) -> str:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from synaprior.errors import InputError
 from synaprior.models.discrete.network import DiscreteNetwork
+from synaprior.models.gaussian.network import GaussianNetwork
 from synaprior.models.kinds import Model
 from synaprior.plot import marginals
 from synaprior.plot.canvas import axes, literal, panels, shortened
@@ -28,8 +29,8 @@ def graph(
 ) -> Axes:
     """Causes on the left, and observed variables shaded. Blue arcs excite and orange inhibit.
 
-    A discrete network's arcs are grey. With a ``result`` of ``settle`` or ``exact``, each node
-    shows its probabilities in that ``row`` as bars, if there are at most 80 nodes.
+    Arcs with no one slope are grey. With a ``result`` of ``settle`` or ``exact``, each node of a
+    discrete network shows its probabilities in that ``row`` as bars, if there are at most 80.
     """
     arcs, colours = _arcs(model)
     places, bars = _layout(arcs, model.order), _bars(model, result, row)
@@ -87,7 +88,7 @@ def graph(
 
 def _arcs(model: Model) -> tuple[sparse.coo_array, Array]:
     """[child, parent], and each arc's colour."""
-    if not isinstance(model, DiscreteNetwork):
+    if isinstance(model, GaussianNetwork):
         slopes = model.slopes.tocoo()
         return slopes, np.where(slopes.data > 0, "C0", "C1")
     pairs = [(child, parent) for child, own in enumerate(model.parents) for parent in own]

@@ -12,7 +12,7 @@ from synaprior import plot
 from synaprior.compilers.circuit import Circuit
 from synaprior.dynamics.stopping import stopping_for
 from synaprior.errors import InputError
-from synaprior.inference.comparison import TOO_LARGE, Comparison, case_names, compare
+from synaprior.inference.comparison import Comparison, case_names, compare
 from synaprior.inference.settled import Settled
 from synaprior.inference.simulation import simulate
 from synaprior.plot.canvas import MOST_LABELS, axes
@@ -50,11 +50,15 @@ def circuit_page(
         *(Section(title, table=pd.DataFrame(table)) for title, table in shown),
     ]
     outcome = "settled" if circuit.rule.exact else "at rest on an approximate answer"
+    if result.n_modes is not None:
+        outcome = "settled at a mode"
     verdict = f"The largest difference from exact inference is {gaps.max(skipna=False):.2g}."
     if comparison.posterior is None:
-        verdict = TOO_LARGE
+        verdict = comparison.why_none
     elif gaps.isna().any():
         verdict = "Some variables have no answer."
+    if several := (result.status == "several modes").sum():
+        verdict = f"Cases with several modes, of which the highest is given: {several:,}. {verdict}"
     summary = (
         f"{circuit.n_neurons:,} {'damaged ' * bool(circuit.damage)}neurons with {circuit.dynamics} "
         f"dynamics code {len(model.names):,} variables. Cases {outcome}: "
@@ -66,9 +70,9 @@ def circuit_page(
 def _network(circuit: Circuit, comparison: Comparison, result: Settled) -> Section:
     given = circuit.model.columns[comparison.roles(0) != "inferred"]
     text, bars = "Shaded variables are given in case 1.", None
-    if result.probabilities is None:
+    if result.mean is not None:
         text += " Blue arcs have positive slopes."
-    elif len(circuit.model.names) <= MOST_WITH_BARS:
+    elif result.probabilities is not None and len(circuit.model.names) <= MOST_WITH_BARS:
         text, bars = f"{text} The bars are the circuit's probabilities.", result
     return Section("The network", text, [plot.graph(circuit.model, given, result=bars)])
 
@@ -97,7 +101,9 @@ def _beside_exact(
 
 def _dynamics(circuit: Circuit, comparison: Comparison, result: Settled) -> Section:
     if not (steps := int(result.steps.iloc[0])):
-        return Section("The dynamics", "With case 1 the network is too stiff to simulate.")
+        at_once = result.mode is not None and result.status.iloc[0] != "unsettled"
+        problem = "starts at a mode" if at_once else "is too stiff to simulate"
+        return Section("The dynamics", f"With case 1 the network {problem}.")
     inferred = np.isin(comparison.roles(0), ["inferred", "measured"])
     moved = comparison.movement(circuit, result)
     chosen = (moved[inferred] if inferred.any() else moved).nlargest(MOST_LABELS).index
@@ -107,6 +113,11 @@ def _dynamics(circuit: Circuit, comparison: Comparison, result: Settled) -> Sect
     lines = getattr(course, comparison.answer)[chosen]
     figures = [plot.time_course(replace(course, **{comparison.answer: lines}))]
     text = "The variables that move furthest in case 1."
+    if result.mode is not None:
+        text = (
+            "The climb from the prior's medians in case 1, with states numbered from 0. Where "
+            "there are several modes, another start may have found the highest."
+        )
     if comparison.posterior is not None:
         right = comparison.exact(result).iloc[0][chosen]
         for line, value in zip(list(figures[0].lines), right, strict=True):

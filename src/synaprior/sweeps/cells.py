@@ -14,9 +14,9 @@ import pandas as pd
 
 import synaprior as sp
 from synaprior.errors import InputError
+from synaprior.io.equation_writer import to_equations
 from synaprior.io.files import is_path, read_bytes
 from synaprior.io.tables import MissingCodes
-from synaprior.models.kinds import Model
 from synaprior.support import limits
 from synaprior.support.checks import check_count
 from synaprior.support.names import suggestion
@@ -63,8 +63,7 @@ def plan(
         if is_ours and name in _FILES and is_path(value):
             opened = _open(experiment.__name__, folder / value, choices, missing)
             return str(value), opened, joblib.hash(read_bytes(folder / value))
-        content = value.to_nodes() if isinstance(value, Model) else value
-        return value, value, joblib.hash(content)
+        return value, value, joblib.hash(_content(value))
 
     options = {name: [prepared(name, v) for v in values] for name, values in choices.items()}
     identity: tuple[Any, ...] = sp.__version__, _code_of(experiment)
@@ -78,6 +77,13 @@ def plan(
         key = hashlib.sha256(repr((identity, sorted(digests.items()))).encode()).hexdigest()[:32]
         cells.append(Cell(key, {name: shown[name] for name in axes}, passed))
     return cells
+
+
+def _content(value: Any) -> Any:
+    """A model without its cached properties, which would change its digest."""
+    if isinstance(value, sp.NonlinearNetwork):
+        return to_equations(value)
+    return value.to_nodes() if isinstance(value, sp.GaussianNetwork | sp.DiscreteNetwork) else value
 
 
 def _check_names(

@@ -94,3 +94,47 @@ def discrete_circuit(
     measures = {"worst_error": gaps.max(), "rms_error": np.sqrt(np.mean(gaps**2))}
     measures |= {status: (result.status == status).mean() for status in ("settled", "approximate")}
     return measures | result.statistics.drop(columns=["status", "error"]).mean().to_dict()
+
+
+def nonlinear_circuit(
+    seed: int,
+    model: sp.NonlinearNetwork,
+    given: dict[str, Any] | None = None,
+    observed: float = 0.2,
+    n_cases: int = 10,
+    **settings: Any,
+) -> Measures:
+    """The error of ``sample``: in posterior sd, or in total variation where there are states."""
+    drawing, building, sampling = np.random.default_rng(seed).spawn(3)
+    compiling = {name: settings.pop(name) for name in _COMPILING if name in settings}
+    harms = {name: settings.pop(name, None) for name in _HARMS}
+    if unsuited := [name for name, value in settings.items() if value is not None]:
+        raise sp.InputError(
+            f"{unsuited[0]} is {settings[unsuited[0]]}, but a nonlinear model is sampled and not "
+            "settled; leave it out"
+        )
+    cases: Any = given
+    if given is None:
+        check_number("observed", observed, 0, 1)
+        noisy = [equation.family != "equals" for equation in model.equations]
+        cases = model.sample(n_cases, rng=drawing).loc[:, noisy]
+        ranks = drawing.random(cases.shape).argsort(axis=1)
+        cases = cases.where(ranks < np.ceil(observed * cases.shape[1]))
+    right = sp.exact(model, cases)  # First, since it refuses a large model at once.
+    built = damaged(sp.compile_circuit(model, **compiling, rng=building), harms, building)
+    draws = sp.sample(built, cases, keep=False, on_failure="flag", n_jobs=1, rng=sampling)
+    parts = []
+    if numbers := [n for n, e in zip(model.names, model.equations, strict=True) if not e.states]:
+        scale = right.sd[numbers].replace(0, np.inf)
+        parts.append((draws.mean[numbers] - right.mean[numbers]).abs() / scale)
+    if right.probabilities is not None:
+        apart = (draws.probabilities - right.probabilities).abs()
+        parts.append(apart.T.groupby(level=0).sum(min_count=1).T / 2)
+    gaps = np.hstack(parts)
+    return {
+        "worst_error": gaps.max(),
+        "rms_error": np.sqrt(np.mean(gaps**2)),
+        "settled": (draws.status == "settled").mean(),
+        "r_hat": draws.r_hat.max(axis=None),
+        "ess": draws.ess.min(axis=None),
+    }

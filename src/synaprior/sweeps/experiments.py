@@ -19,6 +19,8 @@ from synaprior.sweeps.circuits import Measures
 def circuit(seed: int, model: Any, **settings: Any) -> Measures:
     """A circuit's error, on ``given`` or on cases sampled from the model."""
     model = as_model(model)
+    if isinstance(model, sp.NonlinearNetwork):
+        return circuits.nonlinear_circuit(seed, model, **settings)
     is_discrete = isinstance(model, sp.DiscreteNetwork)
     return (circuits.discrete_circuit if is_discrete else circuits.circuit)(seed, model, **settings)
 

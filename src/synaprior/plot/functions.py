@@ -1,0 +1,34 @@
+"""The tunings of a nonlinear circuit's populations."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from synaprior.compilers.circuit import Circuit
+from synaprior.neurons import functions
+from synaprior.neurons.population import Population
+from synaprior.plot.canvas import facets
+
+_WINDOWS = {
+    functions.IDENTITY: ("identity", np.linspace(-1, 1, 200)),
+    functions.SQUARE: ("square", np.linspace(-1, 1, 200)),
+    functions.EXP: ("exponential", np.linspace(-6, 0, 200)),
+    functions.LOG: ("logarithm", np.geomspace(0.007, 1, 200)),
+    functions.LOGISTIC: ("logistic", np.linspace(-6, 6, 200)),
+    functions.SIN: ("sine", np.linspace(-4, 4, 200)),
+}
+
+
+def function_curves(circuit: Circuit, ax: Axes | None) -> Axes:
+    """A panel for each function in use, over the coded values that it is decoded from."""
+    tunings = functions.function_tunings(len(circuit.population.gains))
+    used, counts = np.unique(circuit.layout.functions, return_counts=True)
+    ax, grid = facets(ax, len(used))
+    for panel, function, count in zip(grid, used.tolist(), counts, strict=True):
+        (name, x), (gains, biases, decoders) = _WINDOWS[function], (t[function] for t in tunings)
+        for rates, gain in zip(Population(gains, biases, decoders).rates(x).T, gains, strict=True):
+            panel.plot(x, rates, color="C0" if gain > 0 else "C1", linewidth=1)
+        panel.set(xlabel="coded value", ylabel="firing rate")
+        panel.set_title(f"{name}: {count:,} population{'s' * bool(count != 1)}", size=10)
+        if function == functions.LOG:
+            panel.set_xscale("log")
+    return ax
