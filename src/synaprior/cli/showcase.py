@@ -52,7 +52,7 @@ def reproduce(ids: tuple[str, ...], check: bool, output: Path) -> None:
 
 
 @click.command(
-    epilog="\b\n" + "\n".join(f"{name:12} {about}" for name, (_, about) in EXAMPLES.items())
+    epilog="\b\n" + "\n".join(f"{name:13} {about}" for name, (_, about) in EXAMPLES.items())
 )
 @click.argument("name", type=click.Choice(list(EXAMPLES)), metavar="NAME")
 @click.option("-o", "--output", type=FOLDER, help="Also write its figure to this folder.")

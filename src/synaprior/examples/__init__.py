@@ -8,4 +8,7 @@ EXAMPLES = {
     "casscells": ("textbook", "The same for the Casscells problem."),
     "neglect": ("neglect", "A circuit and an observer neglect the same prior."),
     "judgements": ("judgements", "Fit and compare accounts of judgement, on simulated data."),
+    "food": ("food", "A nonlinear circuit finds, and then samples, a food item's size."),
+    "ventriloquist": ("ventriloquist", "Sight captures sound, until they are too far apart."),
+    "rao-ballard": ("rao_ballard", "32 causes explain 256 pixels, and error cells fall quiet."),
 }
