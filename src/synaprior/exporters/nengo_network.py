@@ -7,6 +7,7 @@ from scipy import sparse
 
 from synaprior.compilers.circuit import Circuit
 from synaprior.errors import InputError
+from synaprior.exporters.nengo_nonlinear import climbing_network
 from synaprior.inference.fixed_weights import calibrated, fixed_loop, linear_step, started
 from synaprior.models.gaussian.evidence import Cases
 from synaprior.neurons.neuron import STEP_SECONDS
@@ -21,10 +22,14 @@ def to_nengo(circuit: Circuit, case: Cases = None) -> Any:
     Its ``output`` node gives the means in the model's order, and ``probe`` records them,
     smoothed if the neurons spike. They are ready after ``duration`` seconds. ``ensemble`` holds
     every neuron, population by population.
+
+    A nonlinear circuit gives the mode, and its neurons are in ``ensembles``, in firing order.
     """
+    if isinstance(circuit, Circuit) and circuit.compiler.kind == "nonlinear":
+        return climbing_network(circuit, case)
     if isinstance(circuit, Circuit) and circuit.compiler.kind == "discrete":
         raise InputError(
-            "to_nengo is for circuits of linear-Gaussian networks, and this one is discrete; "
+            "to_nengo is for linear-Gaussian and nonlinear circuits, and this one is discrete; "
             "export one with dynamics 'fast' or 'loopy' to .onnx"
         )
     run = started(circuit, case, "to_nengo")
