@@ -1,5 +1,7 @@
 """The size of a food item from the light that it reflects (Bogacz 2017)."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -21,7 +23,7 @@ def run(_name: str) -> Axes:
     size, errors = course.mode["size"], course.states["error"]
     print(f"The prior says 3, and the light is 2. {circuit.n_neurons} neurons weigh them.\n")
     print(f"Without noise they climb to the mode, {size.iloc[-1]:.4f}. With it they sample:\n")
-    rows = {"circuit": draws, "exact": right}
+    rows: dict[str, Any] = {"circuit": draws, "exact": right}
     table = {k: {"mean": v.mean.at[0, "size"], "sd": v.sd.at[0, "size"]} for k, v in rows.items()}
     print(pd.DataFrame(table).round(3))
 
