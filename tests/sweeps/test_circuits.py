@@ -42,3 +42,9 @@ def test_a_nonlinear_model_is_sampled_and_set_against_exact():
     table = sp.sweep("circuit", {"max_steps": [None, 5]}, settings=settings, seeds=1, n_jobs=1)
     assert table.settled[0] == 1 and 0 < table.worst_error[0] < 0.08
     assert "max_steps is 5" in table.message[1]
+
+
+def test_a_model_in_memory_keeps_its_released_key(tmp_path, monkeypatch):
+    monkeypatch.setattr(sp, "__version__", "0.1.0")
+    settings = {"model": sp.parse_equations("x ~~ 1*x; y ~ 1*x; y ~~ 1*y")}
+    assert plan(circuit, {}, settings, 1, tmp_path)[0].key == "30ff79fe6d47d723e70687ad1338e856"

@@ -63,7 +63,7 @@ def plan(
         if is_ours and name in _FILES and is_path(value):
             opened = _open(experiment.__name__, folder / value, choices, missing)
             return str(value), opened, joblib.hash(read_bytes(folder / value))
-        return value, value, joblib.hash(_content(value))
+        return value, value, _digest(value)
 
     options = {name: [prepared(name, v) for v in values] for name, values in choices.items()}
     identity: tuple[Any, ...] = sp.__version__, _code_of(experiment)
@@ -79,11 +79,17 @@ def plan(
     return cells
 
 
-def _content(value: Any) -> Any:
-    """A model without its cached properties, which would change its digest."""
+def _digest(value: Any) -> str:
+    """A model is taken without its cached properties, which change as it is used."""
+    if isinstance(value, sp.GaussianNetwork):
+        # A pickle names its class's module, and released keys have the place where Node then was.
+        (hasher := joblib.hashing.Hasher()).dump(value.to_nodes())
+        now, then = f"{sp.Node.__module__}\nNode\n".encode(), b"synaprior.gaussian.network\nNode\n"
+        pickled = hasher.stream.getvalue().replace(now, then, 1)
+        return hashlib.md5(pickled, usedforsecurity=False).hexdigest()
     if isinstance(value, sp.NonlinearNetwork):
-        return to_equations(value)
-    return value.to_nodes() if isinstance(value, sp.GaussianNetwork | sp.DiscreteNetwork) else value
+        return joblib.hash(to_equations(value))
+    return joblib.hash(value.to_nodes() if isinstance(value, sp.DiscreteNetwork) else value)
 
 
 def _check_names(

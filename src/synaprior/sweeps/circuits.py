@@ -108,6 +108,8 @@ def nonlinear_circuit(
     drawing, building, sampling = np.random.default_rng(seed).spawn(3)
     compiling = {name: settings.pop(name) for name in _COMPILING if name in settings}
     harms = {name: settings.pop(name, None) for name in _HARMS}
+    # A harm of 0 is a grid's control, and a circuit marked as damaged is never settled.
+    harms = {name: None if size == 0 and name != "bits" else size for name, size in harms.items()}
     if unsuited := [name for name, value in settings.items() if value is not None]:
         raise sp.InputError(
             f"{unsuited[0]} is {settings[unsuited[0]]}, but a nonlinear model is sampled and not "
