@@ -105,7 +105,8 @@ def paper_weights(circuit: Circuit) -> dict[str, sparse.csr_array]:
     check_circuit(circuit)
     if (kind := circuit.compiler.kind) != "linear-Gaussian":
         raise InputError(
-            f"paper_weights is for circuits of linear-Gaussian networks, and this one is {kind}"
+            "paper_weights is for linear-Gaussian circuits with dynamics 'paper', and this one "
+            f"is {kind}"
         )
     if circuit.n_states > len(circuit.ranges):
         raise InputError("S, T, U, V and W describe Eq. 13; compile with dynamics 'paper'")
