@@ -1,5 +1,6 @@
 """Nonlinear circuits, against quadrature, closed forms and a general optimiser."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +63,50 @@ def test_models_with_known_answers(folder):
 def test_every_family_and_function(text):
     circuit, case = compiled(text), {"y": FAMILIES[text]}
     assert_close(sp.sample(circuit, case, n_draws=40_000, rng=0), sp.exact(circuit.model, case))
+
+
+@pytest.mark.parametrize(
+    ("text", "y"),
+    [
+        ("k ~ bernoulli(0.01); x ~ normal(20*k, 1); y ~ normal(x, 5)", 15),
+        ("x ~ normal(0, 1); y ~ normal(exp(-(x - 2)^2 / 0.005), 0.3)", 1),
+        ("x ~ normal(0, 1000); y ~ normal(abs(x), 0.05)", 0.1),
+        ("x ~ gamma(0.1, 1); y ~ normal(x, 1)", 1),
+    ],
+    ids=["rare state", "small basin", "kink under a vague prior", "long tail and a wall"],
+)
+def test_posteriors_that_the_prior_does_not_foretell(text, y):
+    circuit, case = compiled(text), {"y": y}
+    assert_close(sp.sample(circuit, case, n_draws=40_000, rng=0), sp.exact(circuit.model, case))
+
+
+def test_a_vague_gamma_prior_on_a_precision():
+    ys = {f"y{k}": y for k, y in enumerate([1, -2, 0.5, 3, -1, 1.5])}
+    text = "p ~ gamma(0.001, 0.001);" + ";".join(f"{y} ~ normal(0, 1/sqrt(p))" for y in ys)
+    draws = sp.sample(compiled(text), ys, n_draws=40_000, rng=0)
+    found = draws.mean.at[0, "p"], draws.sd.at[0, "p"]
+    assert found == pytest.approx((3.001 / 8.751, 3.001**0.5 / 8.751), rel=0.025)
+
+
+def test_an_sd_that_a_heavy_tail_decides_is_flagged():
+    circuit = compiled("x ~ lognormal(0, 2); y ~ normal(log(x), 3)")
+    with pytest.raises(sp.NotSettledError, match="of 'x' is uncertain"):
+        sp.sample(circuit, {"y": 1}, n_draws=40_000, rng=0)
+
+
+@pytest.mark.parametrize("family", ["bernoulli", "poisson"])
+@pytest.mark.parametrize("answer", [sp.settle, partial(sp.sample, rng=0)])
+def test_impossible_evidence_does_not_settle(family, answer):
+    circuit = compiled(f"a ~ bernoulli(0.3); w ~ beta(2, 2); y ~ {family}(a*w)")
+    with pytest.raises(sp.NotSettledError, match="possible"):
+        answer(circuit, {"a": 0, "y": 1})
+
+
+def test_modes_at_a_kink_and_close_together_under_a_vague_prior():
+    lasso = sp.settle(compiled("x ~ laplace(0, 1); y ~ normal(x, 1)"), {"y": 0.8})
+    assert lasso.mode.at[0, "x"] == pytest.approx(0, abs=2e-4)
+    pair = sp.settle(compiled("x ~ normal(0, 1000); y ~ normal(abs(x), 0.05)"), {"y": 0.1})
+    assert pair.n_modes[0] == 2
 
 
 @pytest.mark.parametrize("text", FAMILIES)

@@ -73,9 +73,7 @@ class Densities:
             self.values[i] = arguments[0]
             return
         support, samples = FAMILIES[equation.family].support, list(map(graph.samples, arguments))
-        draws = prior_draws(equation, samples, len(graph.samples({})), rng)
-        if equation.states:  # A rare state must count in the scales too.
-            draws = rng.integers(len(equation.states), size=len(draws)) * 1.0
+        draws = _scale_draws(equation, samples, len(graph.samples({})), rng)
         smooth = not equation.states and support != "count"
         self.slots[i] = [graph.state(row, smooth) for row in currents_for(equation, draws, samples)]
         z, stretch = self.slots[i][0], {}
@@ -114,7 +112,7 @@ class Densities:
             "softplus": graph.softplus,
             "sin": graph.sin,
             "cos": lambda x: graph.sin(total(x, number(np.pi / 2))),
-            "tanh": lambda x: less(scaled(2, graph.logistic(scaled(2, x))), number(1)),
+            "tanh": graph.tanh,
         }
         match expression.op:
             case "number":
@@ -265,3 +263,14 @@ def prior_draws(
     if equation.family == "flat":
         return rng.normal(0, 10, n)
     return FAMILIES[equation.family].draw(rng, *arguments)
+
+
+def _scale_draws(
+    equation: Equation, arguments: list[Floats], n: int, rng: np.random.Generator
+) -> Floats:
+    """Like the prior's draws, but with the values that evidence is likely to call for."""
+    if equation.states:  # A rare state must count in the scales too.
+        return rng.integers(len(equation.states), size=n) * 1.0
+    if equation.family == "gamma":  # A small shape puts nearly every draw far below the mean.
+        arguments = [each / np.minimum(arguments[0], 1) for each in arguments]
+    return prior_draws(equation, arguments, n, rng)

@@ -15,7 +15,7 @@ from synaprior.support.checks import Floats
 Signal = dict[int, float]  # The weight of each node.
 ONE = -1  # The node whose output is always 1.
 STATE, PRODUCT = -2, -3
-_KINK = 1e-4  # The width of abs's bend, as a share of its input's usual size.
+_KINK = 1e-4  # The width of abs's bend, as a share of its input's usual size if that is below 1.
 _IDEAL: dict[int, Callable[[Floats], Floats]] = {
     IDENTITY: np.positive,
     SQUARE: np.square,
@@ -70,7 +70,9 @@ class Graph:
         self.nodes: list[Node] = []
         self.owner = 0  # The variable for which new nodes are made.
         self._known: dict[object, int] = {}
-        self._softplus_inputs: dict[int, Signal] = {}
+        # Nodes with one bounded slope, where the chain rule would multiply a huge and a tiny one:
+        # the signal that each is a function of, and what makes that slope.
+        self._shortcuts: dict[int, tuple[Signal, Callable[[], Signal]]] = {}
         self._ones = np.ones(n_samples)
 
     def state(self, samples: Floats, smooth: bool) -> Signal:
@@ -113,17 +115,26 @@ class Graph:
     def softplus(self, signal: Signal) -> Signal:
         output = self._population(LOG, total(number(1), self._population(EXP, signal)))
         if constant(signal) is None:
-            self._softplus_inputs[min(output)] = signal
+            self._shortcuts[min(output)] = signal, lambda: self.logistic(signal)
         return output
 
     def sin(self, signal: Signal) -> Signal:
         return self._population(SIN, signal)
 
+    def tanh(self, signal: Signal) -> Signal:
+        return less(scaled(2, self.logistic(scaled(2, signal))), number(1))
+
     def abs(self, signal: Signal) -> Signal:
+        """With its corner rounded, so that its slope is a tanh."""
         if (value := constant(signal)) is not None:
             return number(abs(value))
-        rounded = total(self.square(signal), number((_KINK * self.usual_size(signal)) ** 2))
-        return self.exp(scaled(0.5, self._population(LOG, rounded)))
+        bend = _KINK * min(1, self.usual_size(signal))
+        square = total(self.square(signal), number((1e-3 * bend) ** 2))
+        sharp = self.exp(scaled(0.5, self._population(LOG, square)))
+        rounding = scaled(bend, self.softplus(scaled(-2 / bend, sharp)))
+        output = self._population(IDENTITY, total(sharp, rounding))
+        self._shortcuts[min(output)] = signal, lambda: self.tanh(scaled(1 / bend, signal))
+        return output
 
     def product(self, a: Signal, b: Signal) -> Signal:
         for one, other in ((a, b), (b, a)):
@@ -190,8 +201,9 @@ class Graph:
         """Each input of a node, with the derivative by it."""
         kind, (x, *rest), *_ = self.nodes[index]
         own = {index: 1.0}
-        if index in self._softplus_inputs:  # One bounded slope, in place of a huge and a tiny one.
-            return [(self._softplus_inputs[index], self.logistic(self._softplus_inputs[index]))]
+        if index in self._shortcuts:
+            source, slope = self._shortcuts[index]
+            return [(source, slope())]
         if kind == PRODUCT:
             return [(x, rest[0]), (rest[0], x)]
         slopes: dict[int, Callable[[], Signal]] = {
@@ -217,10 +229,17 @@ class Graph:
         key = kind, frozenset(signal.items())
         if key not in self._known:
             self._known[key] = len(self.nodes)
-            samples = _IDEAL[kind](self.samples(signal))
+            inputs = self.samples(signal)
+            samples = _IDEAL[kind](_tempered(inputs) if kind == EXP else inputs)
             if kind == LOGISTIC:  # However seldom it is on, that is its scale.
                 samples = samples.clip(0.1, 0.9)
             self.nodes.append(
                 Node(kind, (signal,), role, self.owner, self._smooth(signal), samples)
             )
         return {self._known[key]: 1.0}
+
+
+def _tempered(exponents: Floats) -> Floats:
+    """An exponential that spans many decades has no usual size, and matters most near 1."""
+    finite = exponents[np.isfinite(exponents)]
+    return exponents / max(1, finite.std() / 2) if len(finite) else exponents

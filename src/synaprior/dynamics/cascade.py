@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synaprior.neurons.functions import IDENTITY, SQUARE, covering, reach, window
+from synaprior.neurons.functions import IDENTITY, SQUARE, covering, misfits, window
 from synaprior.support.checks import Floats, Indices, frozen
 from synaprior.support.fast_math import exp_as_ratio
 from synaprior.support.jit import kernel_part, lean_kernel, prefer_wide_vectors
@@ -32,6 +32,7 @@ class Cascade(NamedTuple):
     decoders: Floats
     falling: Floats  # exp(-biases), or NaN for a population whose gains differ in size.
     noise: Floats  # The sd that rate noise gives each population's decoded value.
+    first_windows: Floats  # [population, 4]: those of the ranges that the compiler chose.
 
 
 class Activity(NamedTuple):
@@ -48,12 +49,11 @@ def cascade_of(wiring: Wiring) -> Cascade:
         gains, biases, decoders = map(frozen, cells)
         alike = (np.abs(gains) == np.abs(gains[:, :1])).all(axis=1) & (gains.shape[1] % 2 == 0)
         falling = np.where(alike[:, None], np.exp(-biases), np.nan)
-        inputs, functions = (
-            Sums.of(wiring.connections["inputs"]),
-            frozen(wiring.functions, np.int64),
-        )
+        inputs = Sums.of(wiring.connections["inputs"])
+        functions = frozen(wiring.functions, np.int64)
+        windows = frozen(list(map(window, functions.tolist(), wiring.ranges.tolist())))
         wiring.prepared["cascade"] = Cascade(
-            inputs, functions, gains, biases, decoders, falling, noise
+            inputs, functions, gains, biases, decoders, falling, noise, windows
         )
     return wiring.prepared["cascade"]
 
@@ -72,10 +72,7 @@ def at_rest(wiring: Wiring, currents: Floats) -> Activity:
 
 
 def reset_windows(wiring: Wiring, activity: Activity) -> None:
-    if "windows" not in wiring.prepared:
-        pairs = zip(wiring.functions.tolist(), wiring.ranges.tolist(), strict=True)
-        wiring.prepared["windows"] = np.array([window(f, size) for f, size in pairs])
-    activity.windows[:] = wiring.prepared["windows"][:, :, None]
+    activity.windows[:] = cascade_of(wiring).first_windows[:, :, None]
 
 
 def widen(wiring: Wiring, activity: Activity, factor: float) -> None:
@@ -107,9 +104,8 @@ def reference_fire(cascade: Cascade, populations: Indices, activity: Activity) -
     for j in populations:
         arcs, function = slice(*rows.starts[j : j + 2]), cascade.functions[j]
         x = bias[j] + rows.values[arcs] @ activity.outputs[rows.columns[arcs]]
-        (shift, shrink, gain, offset), (low, high) = activity.windows[j], reach(function)
-        coded = (x - shift) * shrink
-        for lane in np.flatnonzero((coded < low) | (coded > high)):
+        shift, shrink, gain, offset = activity.windows[j]
+        for lane in np.flatnonzero(misfits(function, (x - shift) * shrink)):
             activity.windows[j, :, lane] = window(function, covering(function, x[lane]))
         activity.coded[j] = (x - shift) * shrink
         currents = np.outer(activity.coded[j], cascade.gains[j]) + cascade.biases[j]
@@ -124,13 +120,12 @@ def fire(cascade: Cascade, populations: Indices, activity: Activity) -> None:
     for j in populations:
         x, output, windows = activity.coded[j], activity.outputs[j], activity.windows[j]
         function, n_outside = cascade.functions[j], 0
-        low, high = reach(function)
         add_up(cascade.inputs, j, activity.outputs, output)
         for lane in range(len(x)):
             x[lane] = (output[lane] - windows[0, lane]) * windows[1, lane]
-            n_outside += (x[lane] < low) | (x[lane] > high)
+            n_outside += misfits(function, x[lane])
         for lane in range(len(x) if n_outside else 0):
-            if x[lane] < low or x[lane] > high:
+            if misfits(function, x[lane]):
                 size, x[lane] = covering(function, output[lane]), np.nan
                 if not np.isnan(size):
                     for k, part in enumerate(window(function, size)):

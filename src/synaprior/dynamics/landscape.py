@@ -11,6 +11,7 @@ from synaprior.wiring.wiring import Wiring
 
 _NUDGE = 1e-4  # In local sd.
 _FLATTEST = 1e-10
+_VALUES_AT_ONCE = 500_000
 _MOST_COUPLED = 400  # With more moving currents than this, each gets only a scale of its own.
 
 
@@ -21,11 +22,11 @@ class Felt(NamedTuple):
 
 
 class Curvature(NamedTuple):
-    """``root @ root.T`` is the inverse of the curvature's size in each direction."""
+    """For each lane. ``root @ root.T`` is the inverse of the curvature's size in each direction."""
 
-    root: Floats
-    sd: Floats  # Of each current, if the others held still.
-    downhill: Floats | None  # A direction in which this is a minimum, if there is one.
+    root: Floats  # [lane, moving current, direction]
+    sd: Floats  # [lane, moving current]: if the others held still.
+    downhill: Floats  # A direction in which this is a minimum, or zeros.
 
 
 class Landscape(NamedTuple):
@@ -49,21 +50,23 @@ class Landscape(NamedTuple):
         return Felt(activity, links["pushes"].carry(forces).T[self.moving], log_density)
 
     def curvature(self, currents: Floats, sd: Floats) -> Curvature:
-        """At one point, by nudging each current and feeling how the force answers."""
-        n = len(self.moving)
-        bend = np.empty((n, n))
-        for chosen in np.array_split(np.arange(n), 1 + n // 64):
-            nudged = np.repeat(currents[:, None], 1 + len(chosen), axis=1)
-            nudged[self.moving[chosen], 1 + np.arange(len(chosen))] += _NUDGE * sd[chosen]
-            force = self.feel(nudged).force
-            bend[:, chosen] = (force[:, :1] - force[:, 1:]) / (_NUDGE * sd[chosen])
-        bend = np.nan_to_num(bend + bend.T, nan=0, posinf=0, neginf=0) / 2
-        own = np.maximum(np.abs(bend.diagonal()), 1e-4 / sd**2) ** -0.5
-        if n > _MOST_COUPLED:
-            return Curvature(np.diag(own), own, None)
-        sizes, directions = np.linalg.eigh(bend * own * own[:, None])
-        root = own[:, None] * directions / np.sqrt(np.maximum(np.abs(sizes), _FLATTEST))
-        return Curvature(root, own, root[:, 0] if n and sizes[0] < -1e-3 else None)
+        """By nudging each current, in proportion to ``sd``, and feeling how the force answers."""
+        (n_lanes, n), force = sd.shape, self.feel(currents).force
+        bend, nudges = np.empty((n_lanes * n, n)), _NUDGE * sd.ravel()
+        at_once = max(16, _VALUES_AT_ONCE // self.wiring.n_states)
+        for first in range(0, len(nudges), at_once):
+            pairs = np.arange(first, min(first + at_once, len(nudges)))
+            nudged = currents.take(pairs // n, axis=1)
+            nudged[self.moving[pairs % n], pairs - first] += nudges[pairs]
+            bend[pairs] = ((force[:, pairs // n] - self.feel(nudged).force) / nudges[pairs]).T
+        bend = bend.reshape(n_lanes, n, n)
+        bend = np.nan_to_num(bend + bend.swapaxes(1, 2), nan=0, posinf=0, neginf=0) / 2
+        own = np.maximum(np.abs(bend.diagonal(axis1=1, axis2=2)), 1e-4 / sd**2) ** -0.5
+        if not 0 < n <= _MOST_COUPLED:
+            return Curvature(own[:, :, None] * np.eye(n), own, 0 * own)
+        sizes, directions = np.linalg.eigh(bend * own[:, None] * own[:, :, None])
+        root = own[:, :, None] * directions / np.sqrt(np.maximum(np.abs(sizes), _FLATTEST))[:, None]
+        return Curvature(root, own, root[:, :, 0] * (sizes[:, :1] < -1e-3))
 
 
 def _gated(gates: Floats, signals: Floats) -> Floats:

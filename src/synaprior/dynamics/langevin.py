@@ -138,6 +138,9 @@ def _step(
         felt = h[chain] * np.sqrt(np.sqrt(change[chain] / (distance[chain] + h[chain] ** 2 / 16)))
         if not felt < DIVERGED:
             felt = DIVERGED
+            for j in flow.populations:  # Ranges that followed it out would now be too coarse.
+                for k in range(4):
+                    activity.windows[j, k, chain] = cascade.first_windows[j, k]
             for i in range(len(flow.moving)):
                 activity.outputs[flow.moving[i], chain] = motion.old_position[i, chain]
                 force[i, chain] = motion.old_force[i, chain]

@@ -8,16 +8,21 @@ from functools import partial
 import numpy as np
 
 from synaprior.compilers.circuit import Circuit
-from synaprior.compilers.densities import currents_for, prior_draws
+from synaprior.compilers.densities import IMPOSSIBLE, currents_for, prior_draws
 from synaprior.dynamics import cascade
-from synaprior.dynamics.ascent import Gates
 from synaprior.dynamics.cascade import Activity
+from synaprior.dynamics.climbing import Gates
 from synaprior.errors import InputError
 from synaprior.models.nonlinear.expressions import variables_in
 from synaprior.models.nonlinear.families import FAMILIES
 from synaprior.models.nonlinear.network import Equation
 from synaprior.support.checks import Floats, Mask
 from synaprior.wiring.wiring import Wiring
+
+_FEWEST_STARTS, _MOST_STARTS = 16, 512
+_SEARCH_EFFORT = 100_000  # Populations run, to measure the curvature at every start once.
+_FURTHER = 2.5
+_ZERO = 1e-12  # A decoded probability or rate below this may be rounding.
 
 Chooser = Callable[[Equation, list[Floats], int], Floats]  # From its arguments, a value a lane.
 
@@ -47,23 +52,7 @@ class Clamping:
         self.loosable = (np.diff(self.first_slots) == 2) & ~has_states
         self.loosened = np.zeros(len(values), bool)
         self.first_arguments = np.cumsum([0, *(len(each.arguments) for each in model.equations)])
-        for name, equation, known, following in zip(
-            model.names, model.equations, self.known, self.following, strict=True
-        ):
-            if (
-                known
-                and equation.family == "uniform"
-                and any(map(variables_in, equation.arguments))
-            ):
-                raise InputError(
-                    f"'{name}' is uniform between limits that vary, so observing it puts a wall "
-                    "in the posterior, which no force can cross; observe it through some noise"
-                )
-            if following and equation.family == "flat":
-                raise InputError(
-                    f"'{name}' has a flat prior and no evidence below it, so there is no answer; "
-                    "observe more variables, or give it a distribution"
-                )
+        self._refuse_unanswerable()
 
     def loosely(self) -> "Clamping | None":
         """With hidden variables whose scale varies held as standardised errors, if any are."""
@@ -95,6 +84,24 @@ class Clamping:
         """Draws from the prior, with the evidence in place."""
         return self._started(n_lanes, partial(prior_draws, rng=rng), None)
 
+    def searching_starts(self, rng: np.random.Generator) -> Floats:
+        """As many as the circuit's size allows. Evidence can favour what the prior makes rare,
+        so states are drawn evenly, and every other start lies further out than the prior's draw.
+        """
+
+        def evenly(equation: Equation, arguments: list[Floats], n: int) -> Floats:
+            if equation.states:
+                return rng.permutation(n) % len(equation.states) * 1.0
+            return prior_draws(equation, arguments, n, rng)
+
+        moving = self.gates(jacobians=False).moving[0]
+        cost = self.circuit.n_populations * (1 + moving.sum())
+        n_starts = int(np.clip(_SEARCH_EFFORT // max(cost, 1), _FEWEST_STARTS, _MOST_STARTS))
+        starts = self._started(n_starts, evenly, None)
+        middle = np.median(np.nan_to_num(starts[moving]), axis=1, keepdims=True)
+        starts[moving, ::2] = middle + _FURTHER * (starts[moving, ::2] - middle)
+        return starts
+
     def follow(self, wiring: Wiring, currents: Floats) -> None:
         """Put each follower at its mode."""
 
@@ -115,10 +122,50 @@ class Clamping:
         cascade.fire(cascade.cascade_of(wiring), cascade.heard_by(wiring, unknown, done), activity)
         return np.where(self.known, self.values, link.carry(activity.outputs.T))
 
+    def holds_a_zero(self, outputs: Floats) -> bool:
+        """Whether any of [lane, state] has no probability, so that its logarithm is a stand-in."""
+        links = self.circuit.design.connections
+        terms, arguments, values = (
+            links[name].carry(outputs).T for name in ("densities", "arguments", "values")
+        )
+        for i in np.flatnonzero(self.heard):
+            equation = self.model.equations[i]
+            own = arguments[slice(*self.first_arguments[i : i + 2])]
+            if equation.family == "poisson" and ((values[i] > 0.5) & (own[0] < _ZERO)).any():
+                return True
+            if equation.states:
+                own = np.array([1 - own[0], own[0]]) if equation.family == "bernoulli" else own
+                taken = np.abs(values[i] - np.arange(len(own))[:, None]) < 0.5
+                chance = np.abs((own * taken).sum(axis=0))
+                floored = (chance < _ZERO) & (terms[i] > np.log(chance + 1e-15) + 1)
+                if (floored | (terms[i] < IMPOSSIBLE / 2)).any():
+                    return True
+        return False
+
     def fired(self, wiring: Wiring, currents: Floats) -> Activity:
         activity = cascade.at_rest(wiring, currents)
         cascade.fire(cascade.cascade_of(wiring), wiring.order, activity)
         return activity
+
+    def _refuse_unanswerable(self) -> None:
+        model = self.model
+        for name, equation, known, following in zip(
+            model.names, model.equations, self.known, self.following, strict=True
+        ):
+            if (
+                known
+                and equation.family == "uniform"
+                and any(map(variables_in, equation.arguments))
+            ):
+                raise InputError(
+                    f"'{name}' is uniform between limits that vary, so observing it puts a wall "
+                    "in the posterior, which no force can cross; observe it through some noise"
+                )
+            if following and equation.family == "flat":
+                raise InputError(
+                    f"'{name}' has a flat prior and no evidence below it, so there is no answer; "
+                    "observe more variables, or give it a distribution"
+                )
 
     def _started(self, n_lanes: int, choose: Chooser, chosen: Floats | None) -> Floats:
         currents = np.zeros((len(self.owners), n_lanes))

@@ -20,8 +20,7 @@ from synaprior.models.nonlinear.expressions import Expression
 from synaprior.models.nonlinear.network import Equation, NonlinearNetwork
 from synaprior.support.checks import Floats, Indices, Mask
 
-_OTHER_STARTS = 16
-_DISTINCT = 1e-3  # Modes differ by more than this share of some variable's range.
+_DISTINCT = 1e-3  # Modes differ by more than this share of some variable's range, or by an sd.
 
 
 class NonlinearQuestion(Question):
@@ -61,29 +60,34 @@ class NonlinearQuestion(Question):
 
     def read(self, run: Run, rows: Indices, settled: Mask) -> Floats:
         """The run takes on the highest mode that it or other starts find, which are counted."""
-        state, row, clamping = run.state, int(rows[0]), self.clamping(int(rows[0]))
-        n_modes = 1.0
-        if not self.circuit.damage:
-            starts = clamping.dispersed_starts(
-                _OTHER_STARTS, np.random.default_rng(self.circuit.seed)
-            )
-            others = self._run_from(clamping, starts, run.job)
-            self._stopping.finish(others)
-            decoded = np.vstack([state.decoded, others.state.decoded])
-            errors = np.concatenate([state.error, others.state.error])
-            currents = np.ascontiguousarray(decoded[:, run.wiring.n_populations :].T)
-            heights = run.workspace["climber"].design.feel(currents).log_density
-            at_rest = errors <= self._stopping.tolerance
-            # A start that is still climbing, above every mode, shows that none is the highest.
-            best = np.nan_to_num(heights + 1e-3 * at_rest, nan=-np.inf).argmax()
-            state.decoded[0], state.error[0] = decoded[best], errors[best]
-            n_modes = _count_distinct(
-                run.answers(decoded[at_rest]), run.dynamics.readout_ranges(run.wiring, state.ranges)
-            )
+        row = int(rows[0])
+        n_modes = 1 if self.circuit.damage else self._search(run, self.clamping(row))
         given = self.evidence.values[row]
-        return np.append(np.where(np.isnan(given), run.answers(state.decoded)[0], given), n_modes)[
-            None
-        ]
+        mode = np.where(np.isnan(given), run.answers(run.state.decoded)[0], given)
+        return np.append(mode, n_modes)[None]
+
+    def _search(self, run: Run, clamping: Clamping) -> int:
+        starts = clamping.searching_starts(np.random.default_rng(self.circuit.seed))
+        others = self._run_from(clamping, starts, run.job)
+        self._stopping.finish(others)
+        runs, state = (run, others), run.state
+        decoded = np.vstack([each.state.decoded for each in runs])
+        errors = np.concatenate([each.state.error for each in runs])
+        currents = np.ascontiguousarray(decoded[:, run.wiring.n_populations :].T)
+        climber = run.workspace["climber"]
+        heights = climber.design.feel(currents).log_density
+        at_rest = errors <= self._stopping.tolerance
+        # A start that is still climbing, above every mode, shows that none is the highest.
+        best = np.nan_to_num(heights + 1e-3 * at_rest, nan=-np.inf).argmax()
+        state.decoded[0] = decoded[best]
+        state.error[0] = np.inf if clamping.holds_a_zero(state.decoded) else errors[best]
+
+        roots = np.vstack([each.workspace["climber"].curvature.root for each in runs])[at_rest]
+        sds = np.linalg.norm(roots, axis=2) * max(1, 4 * self._stopping.tolerance)
+        ranges = run.dynamics.readout_ranges(run.wiring, state.ranges)
+        modes, places = run.answers(decoded[at_rest]), currents[climber.moving].T[at_rest]
+        margins = np.hstack([np.broadcast_to(_DISTINCT * ranges, modes.shape), sds])
+        return _count_distinct(np.hstack([modes, places]), margins)
 
     def stopping(self, *settings: Any) -> Stopping:
         self._stopping = super().stopping(*settings)
@@ -146,9 +150,13 @@ def langevin_chains(
     return chains_for(clamping, sampling, rng, job)
 
 
-def _count_distinct(modes: Floats, ranges: Floats) -> int:
-    apart = (np.abs(modes[:, None] - modes) > _DISTINCT * ranges).any(axis=2)
-    return int(sum(apart[k, :k].all() for k in range(len(modes))))
+def _count_distinct(modes: Floats, margins: Floats) -> int:
+    """Both are [start, coordinate]."""
+    count = 0
+    while len(modes):
+        apart = (np.abs(modes - modes[0]) > np.maximum(margins, margins[0])).any(axis=1)
+        modes, margins, count = modes[apart], margins[apart], count + 1
+    return count
 
 
 def _no_evidence() -> pd.Series:

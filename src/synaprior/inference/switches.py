@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from synaprior.dynamics import cascade
-from synaprior.dynamics.ascent import Gates
 from synaprior.dynamics.cascade import Sums
+from synaprior.dynamics.climbing import Gates
 from synaprior.dynamics.langevin import Switches
 from synaprior.inference.clamping import Clamping
 from synaprior.support.checks import Floats, frozen

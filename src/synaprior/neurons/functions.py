@@ -5,6 +5,7 @@ population's range, move that window to wherever the input lies.
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -57,13 +58,20 @@ def reach(function: int) -> tuple[float, float]:
 
 
 @kernel_part
+def misfits(function: int, coded: Any) -> Any:
+    """Whether it is outside the window, or so small that its square would lose its digits."""
+    low, high = reach(function)
+    return (coded < low) | (coded > high) | ((function == SQUARE) & (abs(coded) < 1e-4))
+
+
+@kernel_part
 def covering(function: int, x: float) -> float:
     """A range whose window holds x, or NaN if there is none."""
     if not abs(x) < 1e150 or (function == LOG and x <= 0):
         return np.nan
     if function == SIN:
         return float(2 * np.pi * np.floor(x / (2 * np.pi) + 0.5))
-    return x + 2 if function == EXP else 12 * x if function == LOG else 2 * abs(x)
+    return x + 2 if function == EXP else 12 * x if function == LOG else 2 * abs(x) + 1e-100
 
 
 @kernel_part
