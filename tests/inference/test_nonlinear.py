@@ -28,7 +28,7 @@ FAMILIES = {
     "x ~ lognormal(0, 1); y ~ student_t(1 + x, log(x), sqrt(x))": 2,
     "x ~ exponential(0.5); y ~ beta(x + 0.5, 2)": 0.3,
     "x ~ normal(0, 2); y ~ exponential(softplus(x))": 0.4,
-    "x ~ half_cauchy(1); y ~ lognormal(cos(1 / (1 + x)), x)": 9,
+    "x ~ half_cauchy(1); y ~ lognormal(x + cos(1 / (1 + x)), sqrt(x))": 9,
     "x ~ poisson(6); y ~ normal(x^1.5, 4)": 20,
     "x ~ categorical(0.2, 0.5, 0.3); y ~ half_normal(2^x)": 3,
     "x ~ normal(1e4, 300); y ~ normal(1e-3*x^2, 50)": 1.02e5,

@@ -96,7 +96,7 @@ class Climber:
         return np.where(answered & ~unsure, distances, np.inf)
 
     def climb(
-        self, currents: Floats, near: float, switching: Mask, watch: Callable[[], None]
+        self, currents: Floats, near: float, switching: Mask, watch: Callable[[], object]
     ) -> Mask:
         """Take every start to within ``near`` sd of a peak, and say which got there."""
         going = np.arange(currents.shape[1])

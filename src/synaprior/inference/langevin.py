@@ -22,6 +22,7 @@ _N_CHAINS, _N_STARTS = 16, 32
 _DRAWS_PER_LEAP, _STEPS_PER_LEAP, _FIRST_LEAPS = 2, 16, 8  # The second is while warming up.
 _WINDOWS = np.array([1, 1, 2, 3, 5, 8]) / 20  # Shares of the warm-up, each with new step sizes.
 _WARM_UP, _FIRST_PILOT, _LONGEST_PILOT, _MOST_THINNING = 800, 200, 5_000, 100
+_CHEAP_THINNING = 24
 _MEMORIES = 8  # A pilot run must be this many times as long as the memory that it measures.
 _LONGEST_STEP, _USUAL_STRAIN = 0.6, 0.8
 _QUICK = 40  # A memory of fewer steps than this is good enough.
@@ -49,7 +50,7 @@ class LangevinChains(Chains):
         starts = self._climbed(clamping.dispersed_starts(max(n, _N_STARTS), rng))
         self.peaks = self._spread_over_peaks(starts)
         self._begin(starts)
-        self.memory = 1.0
+        self.memory, self.kurtosis = 1.0, 3.0
         if not self.independent:
             self._whiten()
             if self.peaks and not self.peaks.are_apart:
@@ -68,9 +69,7 @@ class LangevinChains(Chains):
             self._begin(clamping.dispersed_starts(n, rng))
         else:
             self._begin(self.currents[:, :n])
-        draws_per_memory = 1 if self.gates.switching.any() else 2.5
-        usual = int(np.clip(np.ceil(self.memory / draws_per_memory), 1, _MOST_THINNING))
-        self.thin = sampling.thin or (usual if sampling.start is None else 1)
+        self.thin = sampling.thin or (self._usual_thinning() if sampling.start is None else 1)
         if sampling.warm_up:
             self._run(1, sampling.warm_up)
         self.doubts = Doubts(clamping, n)
@@ -99,6 +98,13 @@ class LangevinChains(Chains):
 
     def faults(self) -> list[str]:
         return self.doubts.reasons()
+
+    def _usual_thinning(self) -> int:
+        """Heavy tails need more effective draws for their sd, and get them where that is cheap."""
+        thin = self.memory / (1 if self.gates.switching.any() else 2.5)
+        if not self.peaks:
+            thin = max(thin, min(thin * np.clip(self.kurtosis - 2.5, 1, 4), _CHEAP_THINNING))
+        return int(np.clip(np.ceil(thin), 1, _MOST_THINNING))
 
     def _wire(self) -> None:
         """This case's gates, folded into the weights that give the force and decide switches."""
@@ -135,8 +141,6 @@ class LangevinChains(Chains):
             starts[:, : len(peaks)][:, : _N_CHAINS // 2] = peaks.places[:, : _N_CHAINS // 2]
         for _ in range(_FIRST_LEAPS):
             peaks.leap(starts, self.rng)
-        if peaks.log_widths[0] < np.linalg.slogdet(self.root)[1]:
-            self.root = peaks.roots[0]
         return peaks
 
     def _whiten(self) -> None:
@@ -161,6 +165,7 @@ class LangevinChains(Chains):
                 continue
             memory = _memory(trace.currents[:, (self.gates.moving | self.gates.switching)[0]])
             if memory < length / _MEMORIES or length >= longest:
+                self.kurtosis = _kurtosis(_side_by_side(positions))
                 return memory
             length *= 3
 
@@ -250,6 +255,14 @@ def _modes_among(positions: Floats) -> Floats:
     centres, spreads = positions.mean(axis=0).T, positions.std(axis=0).T
     apart = (np.abs(centres[:, None] - centres) > 2 * (spreads[:, None] + spreads)).any(axis=2)
     return centres[[apart[k, :k].all() for k in range(len(centres))]]
+
+
+def _kurtosis(series: Floats) -> float:
+    """The largest among the rows."""
+    with np.errstate(all="ignore"):
+        squares = (series - series.mean(axis=1, keepdims=True)) ** 2
+        ratios = (squares**2).mean(axis=1) / squares.mean(axis=1) ** 2
+    return float(np.nan_to_num(ratios).max(initial=0))
 
 
 def _memory(currents: Floats) -> float:

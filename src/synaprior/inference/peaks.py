@@ -38,7 +38,8 @@ class Peaks:
         self.log_widths = np.linalg.slogdet(self.roots)[1]
         masses = self.landscape.feel(currents).log_density[arrived] + self.log_widths
         left = np.argsort(-masses)
-        left, kept = left[masses[left] > masses.max(initial=-np.inf) - _NEGLIGIBLE], []
+        left = left[masses[left] > masses.max(initial=-np.inf) - _NEGLIGIBLE]
+        kept: list[int] = []
         while len(left) and len(kept) < _MOST_PEAKS:
             kept.append(peak := left[0])
             others = self.places[:, left]
