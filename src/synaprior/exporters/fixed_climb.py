@@ -119,10 +119,10 @@ def _peak(question: NonlinearQuestion, landscape: Landscape) -> _Peak:
     if not circuit.damage and not run.state.error[0] <= stopping.tolerance:
         raise NotSettledError("the circuit does not settle on this case; settle will say why")
     currents = run.state.decoded[0, circuit.n_populations :]
-    sd = circuit.design.layers[-1].ranges[landscape.moving] / 16
+    sd = circuit.design.layers[-1].ranges[None, landscape.moving] / 16
     for _ in range(2):  # The first measurement finds the scale for the second.
-        root, sd, _ = landscape._replace(wiring=circuit.design).curvature(currents, sd)
-    return _Peak(currents, landscape.moving, root)
+        root, sd, _ = landscape._replace(wiring=circuit.design).curvature(currents[:, None], sd)
+    return _Peak(currents, landscape.moving, root[0])
 
 
 def _uphill(landscape: Landscape, peak: _Peak) -> Affine:
