@@ -5,8 +5,8 @@ import pytest
 from scipy.signal import lfilter
 
 import synaprior as sp
-from synaprior.inference.diagnostics import diagnose, diagnose_state
-from synaprior.inference.tallies import BatchMeans, Measures
+from synaprior.inference.sampling.diagnostics import diagnose, diagnose_state
+from synaprior.inference.sampling.tallies import BatchMeans, Measures
 
 
 def correlated(rho, shape, seed=0):

@@ -8,7 +8,7 @@ import pytest
 from helpers import FARM, random_model, sampled_cases
 
 import synaprior as sp
-from synaprior.inference.log_evidence import circuit_log_evidence
+from synaprior.inference.gaussian.log_evidence import circuit_log_evidence
 
 
 def assert_matches_exact(model, cases, do=None, evidence_sd=None):

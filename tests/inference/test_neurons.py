@@ -6,7 +6,7 @@ from helpers import FARM, assert_kernel_matches_reference, random_model, sampled
 from scipy.special import expit
 
 import synaprior as sp
-from synaprior.inference.fixed_weights import started
+from synaprior.inference.gaussian.fixed_weights import started
 from synaprior.support.fast_math import logistic
 
 KINDS = [("fast", 0.0), ("fast", 0.4), ("paper", 0.0)]

@@ -10,8 +10,8 @@ from helpers import FARM, SHARED, needs_shared
 from scipy import optimize
 
 import synaprior as sp
-from synaprior.dynamics import cascade
-from synaprior.dynamics.landscape import Landscape
+from synaprior.dynamics.nonlinear import cascade
+from synaprior.dynamics.nonlinear.landscape import Landscape
 from synaprior.inference.question import Conditions
 from synaprior.inference.questions import ask
 

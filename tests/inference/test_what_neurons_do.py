@@ -7,8 +7,8 @@ from helpers import FARM, assert_kernel_matches_reference, random_model, sampled
 from scipy import sparse
 
 import synaprior as sp
-from synaprior.dynamics import kernel, spectrum
 from synaprior.dynamics.dynamics import Job
+from synaprior.dynamics.gaussian import kernel, spectrum
 from synaprior.inference.question import Conditions
 from synaprior.inference.questions import ask
 

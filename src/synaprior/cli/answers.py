@@ -22,7 +22,7 @@ from synaprior.inference.comparison import (
     if_small_enough,
     side_by_side,
 )
-from synaprior.inference.explanations import Explanation, Joint
+from synaprior.inference.discrete.explanations import Explanation, Joint
 from synaprior.inference.settled import Settled
 from synaprior.models.kinds import Model
 

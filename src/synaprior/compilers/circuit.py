@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from synaprior.compilers.compiler import Compiler, Plan, Request
-from synaprior.compilers.discrete import DiscreteCompiler
+from synaprior.compilers.discrete.compiler import DiscreteCompiler
 from synaprior.compilers.gaussian import GaussianCompiler
-from synaprior.compilers.nonlinear import NonlinearCompiler
+from synaprior.compilers.nonlinear.compiler import NonlinearCompiler
 from synaprior.dynamics.dynamics import Dynamics
 from synaprior.errors import InputError
 from synaprior.models.discrete.network import DiscreteNetwork

@@ -7,10 +7,10 @@ from scipy import sparse
 
 from synaprior.compilers.compiler import Compiler, Plan, Request
 from synaprior.compilers.populations import scalar_population
-from synaprior.dynamics.descent import Descent
 from synaprior.dynamics.dynamics import Dynamics
-from synaprior.dynamics.gradient import GradientDescent
-from synaprior.dynamics.predictive import PredictiveCoding
+from synaprior.dynamics.gaussian.descent import Descent
+from synaprior.dynamics.gaussian.gradient import GradientDescent
+from synaprior.dynamics.gaussian.predictive import PredictiveCoding
 from synaprior.errors import InputError
 from synaprior.models.gaussian.network import GaussianNetwork
 from synaprior.support.checks import Floats, Indices, frozen

@@ -3,9 +3,9 @@
 import numpy as np
 
 from synaprior.compilers.circuit import Circuit
-from synaprior.dynamics.step_parameters import StepParameters
+from synaprior.dynamics.gaussian.step_parameters import StepParameters
 from synaprior.errors import InputError
-from synaprior.inference.fixed_weights import refuse_rate_noise
+from synaprior.inference.gaussian.fixed_weights import refuse_rate_noise
 from synaprior.inference.question import Conditions
 from synaprior.inference.questions import ask_one
 from synaprior.models.gaussian.evidence import Cases

@@ -6,12 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from synaprior.compilers.circuit import Circuit
-from synaprior.dynamics.cascade import heard_by
-from synaprior.dynamics.landscape import Landscape
+from synaprior.dynamics.nonlinear.cascade import heard_by
+from synaprior.dynamics.nonlinear.landscape import Landscape
 from synaprior.errors import InputError, NotSettledError
-from synaprior.inference.clamping import Clamping
-from synaprior.inference.fixed_weights import refuse_rate_noise
-from synaprior.inference.nonlinear import NonlinearQuestion
+from synaprior.inference.gaussian.fixed_weights import refuse_rate_noise
+from synaprior.inference.nonlinear.clamping import Clamping
+from synaprior.inference.nonlinear.question import NonlinearQuestion
 from synaprior.inference.question import Conditions
 from synaprior.models.cases import Cases
 from synaprior.neurons.functions import EXP, LOG, SIN, SQUARE, covering, reach, window

@@ -8,7 +8,7 @@ from scipy import sparse
 from synaprior.compilers.circuit import Circuit
 from synaprior.errors import InputError
 from synaprior.exporters.nengo_nonlinear import climbing_network
-from synaprior.inference.fixed_weights import calibrated, fixed_loop, linear_step, started
+from synaprior.inference.gaussian.fixed_weights import calibrated, fixed_loop, linear_step, started
 from synaprior.models.gaussian.evidence import Cases
 from synaprior.neurons.neuron import STEP_SECONDS
 from synaprior.support.extras import require

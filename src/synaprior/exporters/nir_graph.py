@@ -17,7 +17,7 @@ from synaprior.compilers.circuit import Circuit
 from synaprior.dynamics.dynamics import rows_of
 from synaprior.errors import InputError, SynapriorWarning
 from synaprior.exporters.any_mask import parameters_for_any_mask
-from synaprior.inference.fixed_weights import calibrated, decoders, encoders, started
+from synaprior.inference.gaussian.fixed_weights import calibrated, decoders, encoders, started
 from synaprior.models.gaussian.evidence import Cases
 from synaprior.neurons.neuron import STEP_SECONDS
 from synaprior.support.names import listing

@@ -6,14 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from synaprior.compilers.circuit import Circuit
-from synaprior.dynamics import residuals
-from synaprior.dynamics.linear import traced
-from synaprior.dynamics.step_parameters import StepParameters
+from synaprior.dynamics.gaussian import residuals
+from synaprior.dynamics.gaussian.linear import traced
+from synaprior.dynamics.gaussian.step_parameters import StepParameters
 from synaprior.dynamics.stopping import ResidualBound
 from synaprior.errors import InputError
 from synaprior.exporters.any_mask import parameters_for_any_mask
 from synaprior.exporters.onnx_graph import COUNT, REAL, TRUTH, Graph
-from synaprior.inference.fixed_weights import Step, linear_step
+from synaprior.inference.gaussian.fixed_weights import Step, linear_step
 from synaprior.models.gaussian.evidence import Cases
 
 _STOPPING = ResidualBound()

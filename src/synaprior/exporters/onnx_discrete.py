@@ -1,4 +1,4 @@
-"""Discrete rate circuits as ONNX models: ``dynamics/waves.py`` on the circuit's own synapses."""
+"""Discrete rate circuits as ONNX models: ``dynamics/discrete/waves.py`` on the circuit's own synapses."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from synaprior.compilers.circuit import Circuit
-from synaprior.dynamics.propagation import VETO, Expected
+from synaprior.dynamics.discrete.propagation import VETO, Expected
+from synaprior.dynamics.discrete.wave_kernel import LEAST_RATE
+from synaprior.dynamics.discrete.waves import Waves
 from synaprior.dynamics.stopping import ResidualBound
-from synaprior.dynamics.wave_kernel import LEAST_RATE
-from synaprior.dynamics.waves import Waves
 from synaprior.errors import InputError
 from synaprior.exporters.onnx_graph import COUNT, REAL, TRUTH, Graph
 from synaprior.exporters.onnx_pools import Pools, scattered
-from synaprior.inference.fixed_weights import refuse_rate_noise
+from synaprior.inference.gaussian.fixed_weights import refuse_rate_noise
 from synaprior.support import limits
 from synaprior.support.checks import Indices
 from synaprior.wiring.wiring import Wiring

@@ -12,7 +12,7 @@ from synaprior.compilers.circuit import Circuit
 from synaprior.dynamics.dynamics import Job
 from synaprior.dynamics.run import Run
 from synaprior.dynamics.stopping import Stopping, stopping_for
-from synaprior.inference.chains import Chains, Sampling
+from synaprior.inference.sampling.chains import Chains, Sampling
 from synaprior.models.cases import Cases
 from synaprior.support.checks import Floats, Indices, Mask
 

@@ -4,9 +4,9 @@ from typing import TypeVar
 
 from synaprior.compilers.circuit import Circuit, check_circuit
 from synaprior.errors import InputError
-from synaprior.inference.discrete import DiscreteQuestion
-from synaprior.inference.gaussian import GaussianQuestion
-from synaprior.inference.nonlinear import NonlinearQuestion
+from synaprior.inference.discrete.question import DiscreteQuestion
+from synaprior.inference.gaussian.question import GaussianQuestion
+from synaprior.inference.nonlinear.question import NonlinearQuestion
 from synaprior.inference.question import Conditions, Question
 
 Kind = TypeVar("Kind", bound=Question)

@@ -10,7 +10,7 @@ import pandas as pd
 from synaprior.compilers.circuit import Circuit
 from synaprior.inference.batches import Watch, in_batches, thread_count
 from synaprior.inference.failures import require_settled
-from synaprior.inference.log_evidence import circuit_log_evidence
+from synaprior.inference.gaussian.log_evidence import circuit_log_evidence
 from synaprior.inference.question import Conditions, Running, positions_of
 from synaprior.inference.questions import ask
 from synaprior.inference.settled import Settled

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from synaprior.errors import InputError
-from synaprior.inference.draws import Draws
+from synaprior.inference.sampling.draws import Draws
 from synaprior.plot.canvas import facets, literal, shortened
 from synaprior.plot.marginals import bars_of
 from synaprior.support.checks import Floats

@@ -5,8 +5,8 @@ import pandas as pd
 from synaprior import plot
 from synaprior.compilers.circuit import Circuit
 from synaprior.inference.comparison import case_names
-from synaprior.inference.draw_tables import NO_EXACT, Exact, beside_exact
-from synaprior.inference.draws import Draws
+from synaprior.inference.sampling.draw_tables import NO_EXACT, Exact, beside_exact
+from synaprior.inference.sampling.draws import Draws
 from synaprior.plot.draws import MOST_BY_DEFAULT
 from synaprior.report.page import Page, Section
 

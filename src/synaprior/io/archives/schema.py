@@ -112,10 +112,10 @@ _SCHEMA = [
     ),
     Codec(
         "Program",
-        "compilers.nonlinear",
+        "compilers.nonlinear.compiler",
         "roles owners ranges sizes functions order sums force_terms force_slots",
     ),
-    Codec("ClusterGraph", "compilers.clusters", "clusters edges separators homes"),
+    Codec("ClusterGraph", "compilers.discrete.clusters", "clusters edges separators homes"),
     Codec(
         "CascadeNetwork",
         "sdcc.network",

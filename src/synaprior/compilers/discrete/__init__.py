@@ -1,0 +1,1 @@
+"""The compiler for discrete networks."""

@@ -1,0 +1,1 @@
+"""The compiler for nonlinear models."""

@@ -1,0 +1,1 @@
+"""Dynamics for discrete circuits. Start at ``propagation.py``."""

@@ -1,0 +1,1 @@
+"""Dynamics for linear-Gaussian circuits. Start at ``predictive.py``."""

@@ -1,0 +1,1 @@
+"""Dynamics for nonlinear circuits. Start at ``cascade.py``."""

@@ -1,0 +1,148 @@
+"""A question for a discrete circuit. One wiring serves all evidence, which is only an input."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from synaprior.compilers.circuit import Circuit
+from synaprior.dynamics.discrete.propagation import VETO, Expected
+from synaprior.dynamics.discrete.wave_kernel import LEAST_RATE
+from synaprior.dynamics.dynamics import Job
+from synaprior.dynamics.run import Run, at_rest
+from synaprior.dynamics.stopping import ResidualBound, Stopping
+from synaprior.errors import InputError
+from synaprior.inference.discrete.chains import discrete_chains
+from synaprior.inference.question import Conditions, Question, Running
+from synaprior.inference.sampling.chains import Chains, Sampling
+from synaprior.models.discrete.conflicts import impossible
+from synaprior.models.discrete.evidence import prepare_evidence
+from synaprior.neurons.population import designed_population
+from synaprior.support.checks import Floats, Indices, Mask
+from synaprior.wiring.wiring import Wiring, whole_cells
+
+_FEW_UPDATES, _FEW_TURNS = 3_000_000, 60
+_STATES_PER_BATCH = 150_000
+
+
+class DiscreteQuestion(Question):
+    answer_name = "probabilities"
+
+    def __init__(self, circuit: Circuit, conditions: Conditions) -> None:
+        if conditions.evidence_sd is not None:
+            raise InputError("evidence_sd is for continuous variables; use likelihood")
+        cases, do, _, likelihood = conditions
+        self.evidence = evidence = prepare_evidence(circuit.model, cases, do, likelihood)
+        self.circuit, self.index, self.columns = (
+            circuit,
+            evidence.index,
+            circuit.model.state_columns,
+        )
+        self.rule: Any = circuit.rule
+
+    def is_small(self, n_runs: int) -> bool:
+        wiring = self.circuit.wiring
+        n_steps = self.rule.steps_needed(wiring, Expected(np.zeros((1, 0)), np.zeros((1, 0))))[0]
+        return n_steps <= 2 * _FEW_TURNS and n_runs * n_steps * wiring.alive.size <= _FEW_UPDATES
+
+    def batches(self, stopping: Stopping) -> tuple[Indices, int]:
+        order, size = super().batches(stopping)
+        wiring = self.circuit.wiring
+        return order, size if wiring.is_noisy else 1 + _STATES_PER_BATCH // wiring.n_states
+
+    def start(self, rows: Indices, job: Job) -> Run:
+        return self.run_on(self.evidence.likelihoods[rows], rows, job, self.refuse_impossible)
+
+    def run_on(self, likelihoods: Floats, rows: Indices, job: Job, check: Any = None) -> Run:
+        """With these likelihoods in place of the rows' own. A circuit that is damaged or noisy is
+        told what the ideal one finds, by which its error is judged.
+        """
+        circuit, inputs = self.circuit, self.inputs(likelihoods, rows)
+        expected = np.zeros((len(rows), 0))
+        if circuit.damage or circuit.is_noisy:
+            ideal = self._finished(self._ideal_wiring, inputs, job, self.rule.in_rates())
+            if check:
+                check(rows[ideal.state.error > ResidualBound().tolerance], job)
+            expected = ideal.answers(ideal.state.decoded)
+        state = at_rest(
+            circuit.wiring, circuit.seed, np.arange(len(rows)), rows, inputs[:, :0], 1.0
+        )
+        parameters = Expected(np.zeros((len(rows), 0), bool), expected)
+        state = state._replace(probe=inputs)
+        return Run(circuit.wiring, circuit.design, self.rule, parameters, state, job)
+
+    def read(self, run: Run, rows: Indices, settled: Mask) -> Floats:
+        if not run.parameters.marginals.size:
+            self.refuse_impossible(rows[~settled], run.job)
+        decoded = run.state.decoded
+        answers = run.answers(decoded)
+        answered = ~np.isnan(answers).any(axis=1)
+        log_evidence = np.where(answered, self.rule.log_evidence(run.wiring, decoded), np.nan)
+        return np.column_stack([answers, log_evidence])
+
+    def results(self, read: Floats, sd: Any, running: Running) -> tuple[dict[str, Any], Mask]:
+        if sd is not False:
+            raise InputError("a discrete variable has no sd; read its probabilities")
+        fields = {
+            "probabilities": pd.DataFrame(read[:, :-1], self.index, self.columns),
+            "weigh_evidence": pd.Series(read[:, -1], self.index).copy,
+        }
+        return fields, np.ones(len(read), bool)
+
+    def chains(self, row: int, sampling: Sampling, rng: np.random.Generator, job: Job) -> Chains:
+        return discrete_chains(self, row, sampling, rng, job)
+
+    def also_observing(self, rows: Indices, variables: Indices, states: Indices) -> Floats:
+        """The rows' likelihoods, with these variables also observed in these states."""
+        offsets, likelihoods = self.circuit.model.offsets, self.evidence.likelihoods[rows]
+        for variable, state in zip(variables, states.T, strict=False):
+            own = likelihoods[:, offsets[variable] : offsets[variable + 1]]
+            own *= np.arange(own.shape[1]) == state[:, None]
+        return likelihoods
+
+    def ideal_run(
+        self, likelihoods: Floats, rows: Indices, job: Job, bare: bool, maximise: bool = False
+    ) -> Run:
+        """The undamaged rate circuit at rest. A ``bare`` one has no weights but its vetoes."""
+        wiring = self._ideal_wiring
+        if bare:
+            tables, likelihoods = wiring.connections["tables"], 1.0 * (likelihoods > 0)
+            wiring = wiring.reconnected(tables=replace(tables, weights=0 * tables.weights))
+        rule = self.rule.in_rates()
+        rule = replace(rule, maximise=True, relaxation=1.0) if maximise else rule
+        return self._finished(wiring, self.inputs(likelihoods, rows), job, rule)
+
+    def possible(self, likelihoods: Floats, rows: Indices, job: Job) -> Mask:
+        """Whether any joint state escapes every veto. With all other weights at zero, the best one
+        weighs 1 if so, and otherwise no more than a separator's least rate.
+
+        Around loops a conflict can go unseen, but none is ever imagined.
+        """
+        run: Any = self.ideal_run(likelihoods, rows, job, bare=True, maximise=True)
+        return run.dynamics.log_peak(run.wiring, run.state) > np.log(LEAST_RATE) / 2
+
+    def refuse_impossible(self, rows: Indices, job: Job) -> None:
+        likelihoods = self.evidence.likelihoods[rows]
+        if len(rows) and not (possible := self.possible(likelihoods, rows, job)).all():
+            raise impossible(self.evidence, int(rows[np.argmin(possible)]))
+
+    def inputs(self, likelihoods: Floats, rows: Indices) -> Floats:
+        logs = np.log(likelihoods, out=np.full(likelihoods.shape, VETO), where=likelihoods > 0)
+        return np.hstack([logs, ~self.evidence.intervened[rows]])
+
+    @cached_property
+    def _ideal_wiring(self) -> Wiring:
+        """The undamaged wiring, with one rate cell for each state."""
+        design, population = self.circuit.design, designed_population("exponential", 1, 0)
+        gains, decoders, alive = whole_cells(population, design.n_populations)
+        return replace(design, population=population, gains=gains, decoders=decoders, alive=alive)
+
+    def _finished(self, wiring: Wiring, inputs: Floats, job: Job, rule: Any) -> Run:
+        each, nothing = np.arange(len(inputs)), inputs[:, :0]
+        state = at_rest(wiring, 0, each, each, nothing, 1.0)._replace(probe=inputs)
+        job = job._replace(compiled=not self.is_small(len(inputs)))
+        run = Run(wiring, wiring, rule, Expected(nothing > 0, nothing), state, job)
+        ResidualBound().finish(run)
+        return run

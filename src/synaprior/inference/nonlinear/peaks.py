@@ -1,0 +1,91 @@
+"""The peaks of a nonlinear posterior, and leaps among them that give each its right share.
+
+Force and noise cannot cross a deep valley, nor change a state that a continuous variable has come
+to fit. So places near the peaks are offered, and compete under noise with where each chain is, by
+their decoded log densities. This is iterated importance resampling (Andrieu et al. 2010), which
+leaves the posterior as it is, however roughly the peaks are known.
+"""
+
+import numpy as np
+from scipy import special
+
+from synaprior.dynamics.dynamics import Job
+from synaprior.dynamics.nonlinear.climbing import Climber, Gates
+from synaprior.inference.nonlinear.clamping import Clamping
+from synaprior.support.checks import Floats, Mask
+
+_NEAR, _SAME, _APART = 0.05, 1.0, 3.0  # Distances, in a peak's own sd.
+_NEGLIGIBLE = 12.0  # A peak with this much less log mass than the largest is left out.
+_MOST_PEAKS, _N_OFFERS = 128, 8
+_DEGREES = 4  # Offers are Student's t, whose tails cover those of most peaks.
+
+
+class Peaks:
+    """Those that climbs from many starts reach, the largest first. There may be none."""
+
+    def __init__(
+        self, clamping: Clamping, gates: Gates, rng: np.random.Generator, job: Job
+    ) -> None:
+        circuit, currents = clamping.circuit, clamping.searching_starts(rng)
+        climber = Climber(circuit.wiring, circuit.design, gates, currents.shape[1])
+        self.landscape, self.moving = climber.landscape, climber.moving
+        self.switching = np.flatnonzero(gates.switching[0])
+        # Half keep their first states, since a lesser peak's states would give way on the climb.
+        switching = np.arange(currents.shape[1]) % 4 < 2
+        arrived = climber.climb(currents, _NEAR, switching, job.watch)
+        self.places, self.roots = currents[:, arrived], climber.curvature.root[arrived]
+        self.whiteners = np.linalg.inv(self.roots)
+        self.log_widths = np.linalg.slogdet(self.roots)[1]
+        masses = self.landscape.feel(currents).log_density[arrived] + self.log_widths
+        left = np.argsort(-masses)
+        left = left[masses[left] > masses.max(initial=-np.inf) - _NEGLIGIBLE]
+        kept: list[int] = []
+        while len(left) and len(kept) < _MOST_PEAKS:
+            kept.append(peak := left[0])
+            others = self.places[:, left]
+            same = self._same_states(others, [peak]) & (self._distances(others, [peak]) < _SAME)
+            left = left[1:][~same[0, 1:]]
+        self.places, self.roots = self.places[:, kept], self.roots[kept]
+        self.whiteners, self.log_widths = self.whiteners[kept], self.log_widths[kept]
+        # The square root offers small peaks more than their share, in case they were misjudged.
+        self.shares = special.softmax(masses[kept] / 2) if kept else np.zeros(0)
+
+    def __len__(self) -> int:
+        return len(self.shares)
+
+    @property
+    def are_apart(self) -> bool:
+        """Whether a chain might stay by one and never visit another."""
+        unlike = len(self) > 1 and np.ptp(self.log_widths) > np.log(_APART)
+        return bool(unlike or (self._distances(self.places) > _APART).any())
+
+    def leap(self, currents: Floats, rng: np.random.Generator) -> None:
+        """Each lane of ``currents`` stays, or moves to one of the places that it is offered."""
+        n_lanes = currents.shape[1]
+        places, n = np.tile(currents, 1 + _N_OFFERS), _N_OFFERS * n_lanes
+        peaks = rng.choice(len(self), n, p=self.shares)
+        errors = rng.standard_normal((len(self.moving), n))
+        errors /= np.sqrt(rng.chisquare(_DEGREES, n) / _DEGREES)
+        places[:, n_lanes:] = self.places[:, peaks]
+        places[self.moving, n_lanes:] += np.einsum("lij,jl->il", self.roots[peaks], errors)
+        with np.errstate(all="ignore"):
+            drives = self.landscape.feel(places).log_density - self._log_offered(places)
+        drives = np.where(np.isnan(drives), -np.inf, drives) + rng.gumbel(size=len(drives))
+        winners = drives.reshape(-1, n_lanes).argmax(axis=0)
+        currents[:] = places[:, winners * n_lanes + np.arange(n_lanes)]
+
+    def _log_offered(self, places: Floats) -> Floats:
+        """The density of the offers, up to a constant."""
+        tails = (1 + self._distances(places) ** 2 / _DEGREES) ** -0.5
+        logs = (_DEGREES + len(self.moving)) * np.log(tails) - self.log_widths[:, None]
+        logs = np.where(self._same_states(places), logs + np.log(self.shares)[:, None], -np.inf)
+        return np.logaddexp.reduce(logs, axis=0)
+
+    def _distances(self, places: Floats, peaks: list[int] | slice = slice(None)) -> Floats:
+        """[peak, place], in each peak's own sd."""
+        gaps = places[self.moving] - self.places[self.moving].T[peaks, :, None]
+        return np.linalg.norm(self.whiteners[peaks] @ gaps, axis=1)
+
+    def _same_states(self, places: Floats, peaks: list[int] | slice = slice(None)) -> Mask:
+        own = self.places[self.switching].T[peaks, :, None]
+        return (places[self.switching] == own).all(axis=1)

@@ -1,0 +1,1 @@
+"""Drawing from a circuit of any kind, and judging the draws."""
