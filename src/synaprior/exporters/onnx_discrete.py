@@ -1,4 +1,4 @@
-"""Discrete rate circuits as ONNX models: ``dynamics/discrete/waves.py`` on the circuit's own synapses."""
+"""Discrete rate circuits as ONNX models: ``waves.py`` on the circuit's own synapses."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -50,7 +50,7 @@ def _fitted(
 def reach(function: int) -> tuple[float, float]:
     """The coded values for which its decoders hold."""
     if function == EXP:
-        return -300.0, 0.0
+        return -150.0, 0.0
     if function == LOG:
         return 0.007, 1.0
     limit = 1.0 if function <= SQUARE else _SIN_REACH if function == SIN else np.inf

@@ -47,7 +47,8 @@ def cascade_of(wiring: Wiring) -> Cascade:
         noise = wiring.rate_noise * np.linalg.norm(wiring.decoders, axis=1)
         cells = wiring.gains, wiring.biases, np.where(wiring.dead[:, None], np.nan, wiring.decoders)
         gains, biases, decoders = map(frozen, cells)
-        alike = (np.abs(gains) == np.abs(gains[:, :1])).all(axis=1) & (gains.shape[1] % 2 == 0)
+        alike = (np.abs(gains) == np.abs(gains[:, :1])).all(axis=1) & (gains.shape[1] % 4 == 0)
+        alike &= (gains[:, 2:] == gains[:, :-2]).all(axis=1)
         falling = np.where(alike[:, None], np.exp(-biases), np.nan)
         inputs = Sums.of(wiring.connections["inputs"])
         functions = frozen(wiring.functions, np.int64)
@@ -154,20 +155,23 @@ def fire(cascade: Cascade, populations: Indices, activity: Activity) -> None:
 
 @kernel_part
 def _fire_alike(cascade: Cascade, j: int, x: Floats, output: Floats, scratch: Floats) -> None:
-    """Neurons with one size of gain share an exponential, and each two share a division."""
+    """Neurons with one size of gain share an exponential, and each four share a division."""
     prefer_wide_vectors()  # type: ignore[call-arg]
     down, up, size = scratch[0], scratch[1], abs(cascade.gains[j, 0])
     for lane in range(len(x)):
-        above, below = exp_as_ratio(min(max(size * x[lane], -330.0), 330.0))
-        down[lane], up[lane] = below / above, above / below
-    for k in range(0, cascade.gains.shape[1], 2):
-        first = down if cascade.gains[j, k] > 0 else up
-        second = down if cascade.gains[j, k + 1] > 0 else up
-        falling, next_falling = cascade.falling[j, k], cascade.falling[j, k + 1]
-        decoder, next_decoder = cascade.decoders[j, k], cascade.decoders[j, k + 1]
+        above, below = exp_as_ratio(min(max(size * x[lane], -160.0), 160.0))
+        both = 1 / (above * below)
+        down[lane], up[lane] = below * below * both, above * above * both
+    gains, falling, decoders = cascade.gains[j], cascade.falling[j], cascade.decoders[j]
+    for k in range(0, len(gains), 4):
+        even, odd = down if gains[0] > 0 else up, down if gains[1] > 0 else up
+        fa, fb, fc, fd = falling[k], falling[k + 1], falling[k + 2], falling[k + 3]
+        da, db, dc, dd = decoders[k], decoders[k + 1], decoders[k + 2], decoders[k + 3]
         for lane in range(len(x)):
-            a, b = 1 + falling * first[lane], 1 + next_falling * second[lane]
-            output[lane] += (decoder * b + next_decoder * a) / (a * b)
+            a, b = 1 + fa * even[lane], 1 + fb * odd[lane]
+            c, d = 1 + fc * even[lane], 1 + fd * odd[lane]
+            ab, cd = a * b, c * d
+            output[lane] += ((da * b + db * a) * cd + (dc * d + dd * c) * ab) / (ab * cd)
 
 
 @kernel_part

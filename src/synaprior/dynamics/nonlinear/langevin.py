@@ -6,7 +6,7 @@ in the log density decides (Barker 1965; Buesing et al. 2011). Where chains have
 different modes, the same neuron also decides on leaps from one mode to another.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,7 +49,6 @@ class Motion(NamedTuple):
     velocity: Floats
     force: Floats
     old_force: Floats
-    old_velocity: Floats
     old_position: Floats
     kept: Floats  # [state, chain]
     spare: Floats  # [3, chain]
@@ -67,68 +66,97 @@ class Trace(NamedTuple):
 def advance(
     cascade: Cascade,
     flow: Flow,
-    switches: Switches,
+    switches: Switches | None,
     activity: Activity,
     motion: Motion,
     trace: Trace,
     thin: int,
-    rng: np.random.Generator,
+    shakes: Floats,
+    rng: Any,
 ) -> None:
+    """``shakes`` is standard normal noise, [step, coordinate, chain]. Only switches need ``rng``.
+
+    With none, their part is not compiled, which shortens the first wait.
+    """
     outputs, first_current = activity.outputs, len(activity.coded)
-    if cascade.noise[0] > 0:
-        np.random.seed(int(rng.random() * 2**32))
-    _feel(cascade, flow, activity, motion)
-    for record in range(len(trace.strain)):
-        for _ in range(thin):
-            if len(switches.member_starts) > 1:
+    for step in range(-1, len(trace.strain) * thin):
+        is_first = step < 0  # That one only finds the force at the start.
+        if switches is not None:  # noqa: SIM102
+            if not is_first:
                 fire(cascade, switches.populations, activity)
                 for group in range(len(switches.member_starts) - 1):
                     _offer(cascade, switches, group, flow, activity, motion, rng)
-                _feel(cascade, flow, activity, motion)
-            if len(flow.moving):
-                _step(cascade, flow, activity, motion, trace.strain[record], rng)
-        for i in range(trace.currents.shape[1]):
-            _copy(outputs[first_current + i], trace.currents[record, i])
-        for i in range(len(flow.moving)):
-            _copy(motion.force[i], trace.forces[record, i])
+                fire(cascade, flow.populations, activity)
+                _feel(flow, outputs, motion.force)
+        if not is_first:
+            _glide(flow, outputs, motion, shakes[step])
+        fire(cascade, flow.populations, activity)
+        _feel(flow, outputs, motion.force)
+        if not is_first:
+            _land(
+                flow,
+                cascade.first_windows,
+                activity,
+                motion,
+                trace.strain[step // thin],
+                shakes[step],
+            )
+        if not is_first and step % thin == thin - 1:
+            for chain in range(outputs.shape[1]):
+                for i in range(trace.currents.shape[1]):
+                    trace.currents[step // thin, i, chain] = outputs[first_current + i, chain]
+                for i in range(len(flow.moving)):
+                    trace.forces[step // thin, i, chain] = motion.force[i, chain]
+
+
+@lean_kernel
+def seed_rate_noise(seed: int) -> None:
+    np.random.seed(seed)  # Numba's own generator.
 
 
 @kernel_part
-def _feel(cascade: Cascade, flow: Flow, activity: Activity, motion: Motion) -> None:
-    fire(cascade, flow.populations, activity)
+def _feel(flow: Flow, outputs: Floats, force: Floats) -> None:
     for i in range(len(flow.moving)):
-        add_up(flow.force, i, activity.outputs, motion.force[i])
+        add_up(flow.force, i, outputs, force[i])
 
 
 @kernel_part
-def _step(
-    cascade: Cascade,
-    flow: Flow,
-    activity: Activity,
-    motion: Motion,
-    strain: Floats,
-    rng: np.random.Generator,
-) -> None:
+def _glide(flow: Flow, outputs: Floats, motion: Motion, shake: Floats) -> None:
+    """Half a push from the force, friction and noise, and the move that they make."""
     h, velocity, force = flow.step, motion.velocity, motion.force
-    moved, distance, change = motion.spare[0], motion.spare[1], motion.spare[2]
+    moved, distance = motion.spare[0], motion.spare[1]
     travel, kept = motion.kept, (1 - FRICTION * h[0] / 2) / (1 + FRICTION * h[0] / 2)
     shaken = flow.noise * np.sqrt(1 - kept * kept)
     for chain in range(len(h)):
-        distance[chain] = change[chain] = 1e-300
+        distance[chain] = 1e-300
     for i in range(len(flow.moving)):
-        _copy(velocity[i], motion.old_velocity[i])
-        _copy(force[i], motion.old_force[i])
-        _copy(activity.outputs[flow.moving[i]], motion.old_position[i])
         for chain in range(len(h)):
+            motion.old_force[i, chain] = force[i, chain]
+            motion.old_position[i, chain] = outputs[flow.moving[i], chain]
             pushed = velocity[i, chain] + h[chain] / 2 * force[i, chain]
-            velocity[i, chain] = kept * pushed + shaken * rng.standard_normal()
+            velocity[i, chain] = kept * pushed + shaken * shake[i, chain]
             travel[i, chain] = h[chain] / 2 * (pushed + velocity[i, chain])
             distance[chain] += travel[i, chain] ** 2
     for i in range(len(flow.moving)):
         add_up(flow.motion, i, travel, moved)
         for chain in range(len(h)):
-            activity.outputs[flow.moving[i], chain] += moved[chain]
-    _feel(cascade, flow, activity, motion)
+            outputs[flow.moving[i], chain] += moved[chain]
+
+
+@kernel_part
+def _land(
+    flow: Flow,
+    first_windows: Floats,
+    activity: Activity,
+    motion: Motion,
+    strain: Floats,
+    shake: Floats,
+) -> None:
+    """The other half of the push, from the new force. A step that diverged is taken back."""
+    h, velocity, force = flow.step, motion.velocity, motion.force
+    distance, change = motion.spare[1], motion.spare[2]
+    for chain in range(len(h)):
+        change[chain] = 0.0
     for i in range(len(flow.moving)):
         for chain in range(len(h)):
             velocity[i, chain] += h[chain] / 2 * force[i, chain]
@@ -140,11 +168,11 @@ def _step(
             felt = DIVERGED
             for j in flow.populations:  # Ranges that followed it out would now be too coarse.
                 for k in range(4):
-                    activity.windows[j, k, chain] = cascade.first_windows[j, k]
+                    activity.windows[j, k, chain] = first_windows[j, k]
             for i in range(len(flow.moving)):
                 activity.outputs[flow.moving[i], chain] = motion.old_position[i, chain]
                 force[i, chain] = motion.old_force[i, chain]
-                velocity[i, chain] = flow.noise * rng.standard_normal()
+                velocity[i, chain] = -flow.noise * shake[i, chain]
         strain[chain] = max(strain[chain], felt)
 
 

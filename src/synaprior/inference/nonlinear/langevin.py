@@ -23,6 +23,7 @@ _DRAWS_PER_LEAP, _STEPS_PER_LEAP, _FIRST_LEAPS = 2, 16, 8  # The second is while
 _WINDOWS = np.array([1, 1, 2, 3, 5, 8]) / 20  # Shares of the warm-up, each with new step sizes.
 _WARM_UP, _FIRST_PILOT, _LONGEST_PILOT, _MOST_THINNING = 800, 200, 5_000, 100
 _CHEAP_THINNING = 24
+_FEW_DRAWS = 10_000  # Fewer must be nearly independent, or R-hat is too noisy to pass.
 _MEMORIES = 8  # A pilot run must be this many times as long as the memory that it measures.
 _LONGEST_STEP, _USUAL_STRAIN = 0.6, 0.8
 _QUICK = 40  # A memory of fewer steps than this is good enough.
@@ -38,7 +39,7 @@ class LangevinChains(Chains):
     ) -> None:
         self.clamping, self.rng, self.job, self.noise = clamping, rng, job, float(sampling.noise)
         self.wiring, self.gates = clamping.circuit.wiring, clamping.gates(jacobians=True)
-        self.n_chains = n = sampling.n_chains or _N_CHAINS
+        self.n_chains = n = sampling.n_chains or _N_CHAINS * (1 + (sampling.n_draws > _FEW_DRAWS))
         self.moving, self.independent = (
             np.flatnonzero(self.gates.moving[0]),
             not clamping.hidden.any(),
@@ -69,7 +70,9 @@ class LangevinChains(Chains):
             self._begin(clamping.dispersed_starts(n, rng))
         else:
             self._begin(self.currents[:, :n])
-        self.thin = sampling.thin or (self._usual_thinning() if sampling.start is None else 1)
+        self.thin = sampling.thin or (
+            self._usual_thinning(sampling.n_draws) if sampling.start is None else 1
+        )
         if sampling.warm_up:
             self._run(1, sampling.warm_up)
         self.doubts = Doubts(clamping, n)
@@ -99,11 +102,11 @@ class LangevinChains(Chains):
     def faults(self) -> list[str]:
         return self.doubts.reasons()
 
-    def _usual_thinning(self) -> int:
+    def _usual_thinning(self, n_draws: int) -> int:
         """Heavy tails need more effective draws for their sd, and get them where that is cheap."""
-        thin = self.memory / (1 if self.gates.switching.any() else 2.5)
+        thin = self.memory / (1 if self.gates.switching.any() or n_draws < _FEW_DRAWS else 2.5)
         if not self.peaks:
-            thin = max(thin, min(thin * np.clip(self.kurtosis - 2.5, 1, 4), _CHEAP_THINNING))
+            thin = max(thin, min(thin * np.clip(self.kurtosis / 4, 1, 4), _CHEAP_THINNING))
         return int(np.clip(np.ceil(thin), 1, _MOST_THINNING))
 
     def _wire(self) -> None:
@@ -183,9 +186,9 @@ class LangevinChains(Chains):
     def _begin(self, currents: Floats) -> None:
         self.activity = cascade.at_rest(self.wiring, currents)
         shape = len(self.moving), currents.shape[1]
-        velocity, scratch = self.noise * self.rng.standard_normal(shape), np.zeros((4, *shape))
+        velocity, scratch = self.noise * self.rng.standard_normal(shape), np.zeros((3, *shape))
         kept, spare = np.zeros_like(self.activity.outputs), np.zeros((3, shape[1]))
-        self.motion = Motion(velocity, scratch[0], scratch[1], scratch[2], scratch[3], kept, spare)
+        self.motion = Motion(velocity, scratch[0], scratch[1], scratch[2], kept, spare)
         whiten, (weights, bias) = sparse.csr_array(self.root.T), self.force
         self.whitened: tuple[Sums, Sums] = (
             summing(whiten @ weights, whiten @ bias),
@@ -209,6 +212,9 @@ class LangevinChains(Chains):
         at_once, parts = max(1, per_slice // thin), -(-thin // per_slice)
         if self.peaks:
             at_once = min(at_once, records_per_leap)
+        switches = self.switches if len(self.switches.member_starts) > 1 else None
+        if wiring.rate_noise > 0:
+            langevin.seed_rate_noise(int(self.rng.integers(2**32)))
         for first in range(0, n_records, at_once):
             if self.peaks:
                 self.peaks.leap(self.currents, self.rng)
@@ -218,12 +224,13 @@ class LangevinChains(Chains):
                 langevin.advance(
                     cascade.cascade_of(wiring),
                     flow,
-                    self.switches,
+                    switches,
                     self.activity,
                     self.motion,
                     part,
                     length,
-                    self.rng,
+                    self.rng.standard_normal((len(part.strain) * length, *trace.forces.shape[1:])),
+                    switches and self.rng,
                 )
                 self.job.watch()
         return trace
