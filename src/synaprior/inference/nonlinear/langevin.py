@@ -22,7 +22,7 @@ _N_CHAINS, _N_STARTS = 16, 32
 _DRAWS_PER_LEAP, _STEPS_PER_LEAP, _FIRST_LEAPS = 2, 16, 8  # The second is while warming up.
 _WINDOWS = np.array([1, 1, 2, 3, 5, 8]) / 20  # Shares of the warm-up, each with new step sizes.
 _WARM_UP, _FIRST_PILOT, _LONGEST_PILOT, _MOST_THINNING = 800, 200, 5_000, 100
-_CHEAP_THINNING = 24
+_CHEAP_THINNING, _SPARE_UPDATES = 24, 200
 _FEW_DRAWS = 10_000  # Fewer must be nearly independent, or R-hat is too noisy to pass.
 _MEMORIES = 8  # A pilot run must be this many times as long as the memory that it measures.
 _LONGEST_STEP, _USUAL_STRAIN = 0.6, 0.8
@@ -107,6 +107,8 @@ class LangevinChains(Chains):
         thin = self.memory / (1 if self.gates.switching.any() or n_draws < _FEW_DRAWS else 2.5)
         if not self.peaks:
             thin = max(thin, min(thin * np.clip(self.kurtosis / 4, 1, 4), _CHEAP_THINNING))
+        # A small circuit can afford the steps that a rarely visited tail needs.
+        thin = max(thin, _SPARE_UPDATES // max(len(self.heard), 12) * (not self.independent))
         return int(np.clip(np.ceil(thin), 1, _MOST_THINNING))
 
     def _wire(self) -> None:
