@@ -118,7 +118,7 @@ def test_a_network_too_large_is_refused_before_memory_is_taken():
     pairs = {a + b: DiscreteNode(YES_NO, table, [a, b]) for a in roots for b in roots if a < b}
     model = DiscreteNetwork.from_nodes(roots | pairs)
     tracemalloc.start()
-    with pytest.raises(sp.InputError, match="more than 60,000,000 .* loopy"):
+    with pytest.raises(sp.InputError, match="more than 60,000,000 .*'loopy'"):
         sp.exact(model)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
