@@ -323,3 +323,15 @@ def test_a_joint_state_too_unlikely_to_settle_does_not_spoil_the_rest():
     faint = {f"x{i}": {"yes": 1e-300, "no": 1} for i in range(1, 30)}
     found = sp.joint(sp.compile_circuit(chain(40, 1.0)), None, ["x0", "x39"], likelihood=faint)
     np.testing.assert_allclose(found.probabilities, [[0, 0, 0, 1]], atol=1e-100)
+
+
+def test_states_that_are_numbers_have_a_mean():
+    model = sp.parse_equations("a ~ bernoulli(0.3); b ~ bernoulli(0.1 + 0.7*a); s = 0.1*a + 0.2")
+    circuit, p = sp.compile_circuit(model), 0.24 / 0.31
+    draws = sp.sample(circuit, {"b": 1}, n_draws=40_000, rng=0)
+    for result in (sp.settle(circuit, {"b": 1}, sd=True), sp.exact(model, {"b": 1}), draws):
+        assert result.mean.loc[0, ["a", "s"]].tolist() == pytest.approx([p, 0.2 + p / 10], 0.01)
+        assert result.sd.at[0, "s"] == pytest.approx(0.1 * np.sqrt(p * (1 - p)), 0.02)
+    assert sp.settle(circuit, {"s": 0.1 + 0.2}).mean.at[0, "a"] == pytest.approx(1)
+    pytest.importorskip("arviz")
+    assert float(draws.to_arviz().posterior["s"].mean()) == pytest.approx(0.2 + p / 10, 0.01)

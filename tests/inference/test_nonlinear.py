@@ -231,7 +231,7 @@ def test_published_mixed_networks(name):
     [
         (lambda: sp.settle(compiled(FOOD), sd=True), "use sample"),
         (lambda: sp.settle(compiled(FOOD)).log_evidence, "use exact"),
-        (lambda: sp.settle(compiled(FOOD), {"light": 1}, evidence_sd={"light": 1}), "measurement"),
+        (lambda: sp.settle(compiled(FOOD), likelihood={"light": [1]}), "measurement"),
         (lambda: sp.sample(compiled("a ~ gamma(2, 1); b ~ uniform(0, a)"), {"b": 1}), "wall"),
         (lambda: sp.compile_circuit(sp.parse_equations(FOOD), dynamics="spiking"), "from fast"),
     ],
@@ -239,3 +239,22 @@ def test_published_mixed_networks(name):
 def test_what_a_nonlinear_circuit_cannot_do_is_refused(call, message):
     with pytest.raises(sp.InputError, match=message):
         call()
+
+
+def test_a_table_of_reliabilities_adds_to_each_rows_noise():
+    circuit, cases = compiled(FOOD), pd.DataFrame({"light": [4.0, 4.0]})
+    sd = pd.DataFrame({"light": [None, 3**0.5]})
+    models = [sp.parse_equations(FOOD.replace("2, 1", f"2, {total}")) for total in (1, 2)]
+    right = pd.concat([sp.exact(model, {"light": 4}).mean for model in models])["size"]
+    reference = sp.exact(circuit.model, cases, evidence_sd=sd)
+    np.testing.assert_allclose(reference.mean["size"], right, atol=1e-5)
+    draws = sp.sample(circuit, cases, evidence_sd=sd, n_draws=40_000, rng=0)
+    assert ((draws.mean - reference.mean).abs() <= 0.05 * reference.sd + 1e-9).all(axis=None)
+    mode = sp.settle(circuit, cases, evidence_sd=sd).mode
+    assert list(mode) == ["size", "light"]
+    wider = sp.settle(sp.compile_circuit(models[1]), {"light": 4}).mode
+    assert mode.at[1, "size"] == pytest.approx(wider.at[0, "size"], abs=1e-4)
+    assert sp.simulate(circuit, cases, evidence_sd=sd, steps=3, rates=True).mode.shape == (7, 2)
+    few = {"n_draws": 3, "on_failure": "flag", "evidence_sd": sd, "rng": 0}
+    for start in (None, {"size": 1}):
+        assert (sp.sample(circuit, cases, start=start, **few).n_draws == 3).all()

@@ -11,7 +11,8 @@ import pandas as pd
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Settled:
     """A circuit's answers, a row per case: ``mean`` for continuous variables, and
-    ``probabilities`` for discrete ones, whose columns are (variable, state).
+    ``probabilities`` for discrete ones, whose columns are (variable, state). A variable whose
+    states are numbers has both.
 
     ``error`` bounds the worst distance of any variable from the exact answer, beyond rounding. It
     is in posterior sd, which is never more than the prior sd, or in total variation. ``status`` is
@@ -63,7 +64,7 @@ class Settled:
         if case.get("n_modes") and case["status"] != "unsettled":
             which = "a mode" if case["n_modes"] == 1 else "the highest of {n_modes} modes"
             text = f"settled at {which} after {{steps:,}} steps"
-        if not pd.isna(case["error"]) or self.mean is not None:
+        if not pd.isna(case["error"]) or self.probabilities is None:
             text += ", error estimate {error:.1e} " + self.error_unit
         if self.spike_count is not None:
             text += ", {spike_count:,} spikes at {mean_rate:.0f} Hz, steady by {settling_time:g} s"

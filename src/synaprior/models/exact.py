@@ -23,7 +23,7 @@ Posterior: TypeAlias = ExactPosterior | DiscretePosterior | NonlinearPosterior
 
 class _Method(NamedTuple):
     kind: str
-    uncertainty: str | None  # The argument that gives uncertain evidence.
+    uncertainty: str  # The argument that gives uncertain evidence.
     form: str
     prepare: Callable[..., Any]
     solve: Callable[[Any], Posterior]
@@ -46,8 +46,8 @@ _METHODS = {
     ),
     NonlinearNetwork: _Method(
         "nonlinear",
-        None,
-        "an observed child, as in reading ~ normal(variable, sd)",
+        "evidence_sd",
+        "evidence_sd={variable: sd}",
         nonlinear.prepare_evidence,
         NonlinearPosterior,
     ),
@@ -64,7 +64,11 @@ def exact(
 ) -> DiscretePosterior: ...
 @overload
 def exact(
-    model: NonlinearNetwork, cases: Cases = None, *, do: Cases = None
+    model: NonlinearNetwork,
+    cases: Cases = None,
+    *,
+    do: Cases = None,
+    evidence_sd: EvidenceSd = None,
 ) -> NonlinearPosterior: ...
 @overload
 def exact(
@@ -93,10 +97,10 @@ def exact(
     model = as_model(model)
     method = next(method for kind, method in _METHODS.items() if isinstance(model, kind))
     given = {"evidence_sd": evidence_sd, "likelihood": likelihood}
-    uncertainty = [given.pop(method.uncertainty)] if method.uncertainty else []
+    uncertainty = given.pop(method.uncertainty)
     if unsuited := [name for name, value in given.items() if value is not None]:
         raise InputError(
             f"{unsuited[0]} does not apply to a {method.kind} network; give uncertain evidence "
             f"as {method.form}"
         )
-    return method.solve(method.prepare(model, cases, do, *uncertainty))
+    return method.solve(method.prepare(model, cases, do, uncertainty))

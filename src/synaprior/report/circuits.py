@@ -70,7 +70,7 @@ def circuit_page(
 def _network(circuit: Circuit, comparison: Comparison, result: Settled) -> Section:
     given = circuit.model.columns[comparison.roles(0) != "inferred"]
     text, bars = "Shaded variables are given in case 1.", None
-    if result.mean is not None:
+    if result.mean is not None and result.probabilities is None:
         text += " Blue arcs have positive slopes."
     elif result.probabilities is not None and len(circuit.model.names) <= MOST_WITH_BARS:
         text, bars = f"{text} The bars are the circuit's probabilities.", result

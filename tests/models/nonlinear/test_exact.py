@@ -200,8 +200,8 @@ def test_what_cannot_be_answered_is_refused():
     with pytest.raises(sp.InputError, match="row 1: the evidence on y, k is impossible"):
         window = "uniform", x, x + 1
         sp.exact(network(x=("normal", 0, 1), y=window, k=window), {"y": 0, "k": 2})
-    with pytest.raises(sp.InputError, match="evidence_sd does not apply to a nonlinear network"):
-        sp.exact(network(x=("laplace", 0, 1)), {"x": 1}, evidence_sd={"x": 1})
+    with pytest.raises(sp.InputError, match="likelihood does not apply to a nonlinear network"):
+        sp.exact(network(x=("laplace", 0, 1)), likelihood={"x": [1]})
 
 
 @pytest.mark.parametrize("prior", [("laplace", 0, 1), ("bernoulli", 0.5), ("poisson", 1)])

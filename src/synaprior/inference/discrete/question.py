@@ -15,10 +15,11 @@ from synaprior.dynamics.run import Run, at_rest
 from synaprior.dynamics.stopping import ResidualBound, Stopping
 from synaprior.errors import InputError
 from synaprior.inference.discrete.chains import discrete_chains
-from synaprior.inference.question import Conditions, Question, Running
+from synaprior.inference.question import Conditions, Question, Running, positions_of
 from synaprior.inference.sampling.chains import Chains, Sampling
 from synaprior.models.discrete.conflicts import impossible
 from synaprior.models.discrete.evidence import prepare_evidence
+from synaprior.models.discrete.numbers import moments
 from synaprior.neurons.population import designed_population
 from synaprior.support.checks import Floats, Indices, Mask
 from synaprior.wiring.wiring import Wiring, whole_cells
@@ -83,12 +84,19 @@ class DiscreteQuestion(Question):
         return np.column_stack([answers, log_evidence])
 
     def results(self, read: Floats, sd: Any, running: Running) -> tuple[dict[str, Any], Mask]:
-        if sd is not False:
-            raise InputError("a discrete variable has no sd; read its probabilities")
+        probabilities = pd.DataFrame(read[:, :-1], self.index, self.columns)
+        mean, spreads = moments(self.circuit.model, probabilities)
         fields = {
-            "probabilities": pd.DataFrame(read[:, :-1], self.index, self.columns),
+            "probabilities": probabilities,
+            "mean": mean,
             "weigh_evidence": pd.Series(read[:, -1], self.index).copy,
         }
+        if sd is not False:
+            model = self.circuit.model
+            named: Any = spreads if sd is True else model.columns[positions_of(self.circuit, sd)]
+            if spreads is None or not set(named) <= set(spreads):
+                raise InputError("a variable with named states has no sd; read its probabilities")
+            fields["sd"] = spreads[list(named)]
         return fields, np.ones(len(read), bool)
 
     def chains(self, row: int, sampling: Sampling, rng: np.random.Generator, job: Job) -> Chains:

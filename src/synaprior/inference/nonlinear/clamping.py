@@ -169,7 +169,9 @@ class Clamping:
 
     def _started(self, n_lanes: int, choose: Chooser, chosen: Floats | None) -> Floats:
         currents = np.zeros((len(self.owners), n_lanes))
-        values = self.values if chosen is None else np.where(self.known, self.values, chosen)
+        values = self.values.copy()
+        if chosen is not None:
+            np.copyto(values[self.shown], chosen, where=~self.known[self.shown])
         self._pass_down(self.circuit.design, currents, self.has_slots, choose, values)
         return currents
 

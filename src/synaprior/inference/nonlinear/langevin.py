@@ -39,7 +39,9 @@ class LangevinChains(Chains):
     ) -> None:
         self.clamping, self.rng, self.job, self.noise = clamping, rng, job, float(sampling.noise)
         self.wiring, self.gates = clamping.circuit.wiring, clamping.gates(jacobians=True)
-        self.n_chains = n = sampling.n_chains or _N_CHAINS * (1 + (sampling.n_draws > _FEW_DRAWS))
+        self.n_chains = n = sampling.n_equal_chains(
+            _N_CHAINS * (1 + (sampling.n_draws > _FEW_DRAWS))
+        )
         self.moving, self.independent = (
             np.flatnonzero(self.gates.moving[0]),
             not clamping.hidden.any(),

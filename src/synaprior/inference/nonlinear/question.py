@@ -27,13 +27,21 @@ class NonlinearQuestion(Question):
     answer_name = "mode"
 
     def __init__(self, circuit: Circuit, conditions: Conditions) -> None:
-        if conditions.evidence_sd is not None or conditions.likelihood is not None:
+        if conditions.likelihood is not None:
             raise InputError(
-                "a nonlinear model takes no evidence_sd or likelihood; add the measurement to "
-                "the model, as a variable of its own"
+                "a nonlinear model takes no likelihood; add the measurement to the model, as a "
+                "variable of its own"
             )
-        self.evidence = prepare_evidence(circuit.model, conditions.cases, conditions.do)
-        self.circuit, self.index, self.columns = circuit, self.evidence.index, circuit.model.columns
+        self.evidence = evidence = prepare_evidence(circuit.model, *conditions[:3])
+        self.circuit, self.index, self.columns = circuit, evidence.index, circuit.model.columns
+        if evidence.model is not circuit.model:
+            if circuit.damage:
+                raise InputError(
+                    "evidence_sd needs new populations, which a damaged nonlinear circuit cannot "
+                    "grow; add the measurement to the model before you compile it"
+                )
+            n_neurons = len(circuit.population.gains)
+            self.circuit = compile_circuit(evidence.model, n_neurons, rng=circuit.seed)
 
     def is_small(self, n_runs: int) -> bool:
         return False
@@ -42,7 +50,10 @@ class NonlinearQuestion(Question):
         return np.arange(len(self.index)), 1
 
     def clamping(self, row: int) -> Clamping:
-        return Clamping(self.circuit, self.evidence.values[row], self.evidence.intervened[row])
+        evidence = self.evidence
+        return Clamping(
+            self.circuit, evidence.values[row], evidence.intervened[row], evidence.n_own
+        )
 
     def chains(self, row: int, sampling: Sampling, rng: np.random.Generator, job: Job) -> Chains:
         sampling.sampler_among(("langevin",), "langevin", "nonlinear")
@@ -96,15 +107,15 @@ class NonlinearQuestion(Question):
     def results(self, read: Floats, sd: Any, running: Running) -> tuple[dict[str, Any], Mask]:
         if sd is not False:
             raise InputError("a nonlinear circuit settles at a mode, which has no sd; use sample")
-        mode, n_modes = pd.DataFrame(read[:, :-1], self.index, self.columns), read[:, -1]
-        for name, equation in zip(self.columns, self.circuit.model.equations, strict=True):
+        mode = pd.DataFrame(read[:, : len(self.columns)], self.index, self.columns)
+        for name, equation in zip(self.columns, self.circuit.model.equations, strict=False):
             if equation.states or equation.family == "poisson":
                 mode[name] = mode[name].round() + 0.0
             if equation.states != tuple(map(str, range(len(equation.states)))):
                 mode[name] = mode[name].map(dict(enumerate(equation.states)))
         fields = {
             "mode": mode,
-            "n_modes": pd.Series(n_modes.astype(np.int64), self.index),
+            "n_modes": pd.Series(read[:, -1].astype(np.int64), self.index),
             "weigh_evidence": _no_evidence,
         }
         return fields, np.ones(len(read), bool)
@@ -143,9 +154,6 @@ def langevin_chains(
         special = {0: Equation("equals", (mean,)), np.inf: Equation("flat", ())}
         equations.append(special.get(variance, Equation("normal", (mean, sd))))
     circuit = compile_circuit(NonlinearNetwork(model.names, tuple(equations)), rng=circuit.seed)
-    if sampling.start is not None:
-        unchosen = np.full(len(values) - len(sampling.start), np.nan)  # For any sensors.
-        sampling = sampling._replace(start=np.concatenate([sampling.start, unchosen]))
     clamping = Clamping(circuit, values, evidence.intervened[pattern], len(question.columns))
     return chains_for(clamping, sampling, rng, job)
 

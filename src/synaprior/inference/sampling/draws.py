@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from synaprior.errors import InputError
+from synaprior.models.discrete.numbers import state_values
 from synaprior.support.checks import Floats, check_count
 from synaprior.support.extras import require
 
@@ -69,13 +70,17 @@ class Draws:
         return pd.DataFrame(dict(zip(self.r_hat.columns, columns, strict=True)), index)
 
     def to_arviz(self, row: int = 0) -> Any:
-        """One case's draws as ArviZ's ``posterior`` group. States are numbered from 0."""
+        """One case's draws as ArviZ's ``posterior`` group. Named states are numbered from 0."""
         draws, arviz = self._draws(row), require("arviz", "arviz")
         if taken := {"chain", "draw"}.intersection(self.r_hat.columns):
             raise InputError(
                 f"ArviZ keeps the name '{min(taken)}' for itself; rename it, or use table()"
             )
         posterior = {name: draws[..., i].copy() for i, name in enumerate(self.r_hat.columns)}
+        for name, states in zip(posterior, self._states, strict=True):
+            if (values := state_values(states)) is not None:
+                codes = np.nan_to_num(posterior[name], nan=-1).astype(int)
+                posterior[name] = np.append(values, np.nan)[codes]
         if arviz.__version__.startswith("0."):
             return arviz.from_dict(posterior=posterior)
         return arviz.from_dict({"posterior": posterior})

@@ -19,6 +19,8 @@ from synaprior.inference.sampling.tallies import BatchMeans, Measures, Moments
 from synaprior.inference.sampling.verdicts import Estimates
 from synaprior.models.cases import Cases, aligned, not_cases
 from synaprior.models.discrete.cells import states_in
+from synaprior.models.discrete.network import DiscreteNetwork
+from synaprior.models.discrete.numbers import moments
 from synaprior.models.gaussian.sensors import EvidenceSd
 from synaprior.support import limits
 from synaprior.support.checks import (
@@ -195,11 +197,18 @@ def _gathered(model: Any, measures: Measures, index: pd.Index, cases: list[_Case
         firsts = np.searchsorted(measures.variables[order], np.arange(len(model.names)))
         return pd.DataFrame(combine.reduceat(values[:, order], firsts, 1), index, model.columns)
 
+    mean, sd, mcse = map(numbers, (found.mean, found.sd, found.mcse))
+    if isinstance(model, DiscreteNetwork):  # Its states may be numbers other than 0, 1, ...
+        every_mean, every_sd = moments(model, shares(found.mean))
+        if every_mean is not None and every_sd is not None and every_mean.shape[1] > n:
+            mean, sd = every_mean, every_sd
+            mcse = sd / np.sqrt(worst(found.ess, np.minimum)[sd.columns].to_numpy())
+
     return Draws(
-        mean=numbers(found.mean),
-        sd=numbers(found.sd),
+        mean=mean,
+        sd=sd,
         probabilities=shares(found.mean),
-        mcse=Errors(numbers(found.mcse), shares(found.mcse)),
+        mcse=Errors(mcse, shares(found.mcse)),
         r_hat=worst(found.r_hat, np.maximum),
         ess=worst(found.ess, np.minimum),
         status=pd.Series(["unsettled" if case.reason else "settled" for case in cases], index),

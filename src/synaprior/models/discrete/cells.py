@@ -71,11 +71,13 @@ def _matches(states: Sequence[str], cell: object) -> list[int]:
         pairs = (pair for pair in _TRUTH_PAIRS if sorted(spellings) == sorted(pair))
         cell = next(pairs, ("false", "true"))[int(cell)]
     elif isinstance(cell, numbers.Real):
-        return [k for k, spelling in enumerate(spellings) if _number(spelling) == cell]
+        values = np.array([number_in(spelling) for spelling in spellings], float)
+        gaps = np.abs(values - float(cell))  # A computed number may be off by rounding.
+        return np.flatnonzero(gaps <= (0 if (gaps == 0).any() else 1e-14 * np.abs(values))).tolist()
     return [k for k, spelling in enumerate(spellings) if spelling == loosely(cell)]
 
 
-def _number(text: str) -> float | None:
+def number_in(text: str) -> float | None:
     try:
         # Python reads "1_2" as twelve, but as a state it is a range.
         return None if "_" in text else float(text)

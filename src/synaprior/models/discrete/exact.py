@@ -13,6 +13,7 @@ from synaprior.models.discrete.conflicts import impossible
 from synaprior.models.discrete.elimination import Elimination
 from synaprior.models.discrete.elimination_order import MOST_ENTRIES
 from synaprior.models.discrete.evidence import Evidence
+from synaprior.models.discrete.numbers import moments
 from synaprior.support.names import listing
 
 
@@ -23,8 +24,6 @@ class DiscretePosterior:
     enters it as given, so doubling one adds log 2.
     """
 
-    mean = sd = None
-
     def __init__(self, evidence: Evidence) -> None:
         self._evidence, self._plan = evidence, Elimination(evidence)
         found, self._logs = np.empty(evidence.likelihoods.shape), np.empty(len(evidence.index))
@@ -33,6 +32,7 @@ class DiscretePosterior:
             if (zero := np.isneginf(self._logs[rows])).any():
                 raise impossible(evidence, rows.start + int(zero.argmax()))
         self.probabilities = pd.DataFrame(found, evidence.index, evidence.model.state_columns)
+        self.mean, self.sd = moments(evidence.model, self.probabilities)
         self.log_evidence = pd.Series(self._logs, evidence.index, name="log_evidence", copy=True)
 
     def joint(self, variables: str | Sequence[str]) -> pd.DataFrame:

@@ -18,7 +18,7 @@ _SMALLEST_SD, _LARGEST_SD = 1e-150, 1e150
 
 
 def noise_variances(
-    model: GaussianNetwork,
+    model: Any,
     evidence_sd: EvidenceSd,
     index: pd.Index,
     given: Sequence[int],

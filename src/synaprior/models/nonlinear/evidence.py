@@ -16,9 +16,11 @@ from synaprior.models.cases import (
     repeated,
 )
 from synaprior.models.discrete.cells import BLANK, states_in
+from synaprior.models.gaussian.sensors import EvidenceSd
 from synaprior.models.nonlinear.expressions import evaluate
 from synaprior.models.nonlinear.families import FAMILIES
 from synaprior.models.nonlinear.network import NonlinearNetwork
+from synaprior.models.nonlinear.sensors import with_sensors
 from synaprior.support.checks import Floats, Mask, numeric
 from synaprior.support.names import listing
 
@@ -34,14 +36,19 @@ class Evidence:
     index: pd.Index
     values: Floats
     intervened: Mask
+    n_own: int | None = None  # The caller's own variables come first, and any sensors after.
 
 
-def prepare_evidence(model: NonlinearNetwork, cases: Cases, do: Cases = None) -> Evidence:
+def prepare_evidence(
+    model: NonlinearNetwork, cases: Cases, do: Cases = None, evidence_sd: EvidenceSd = None
+) -> Evidence:
     """Check cases and interventions against a model."""
-    index, values = _positioned(model, cases, "cases")
+    n_own, (index, given, values) = len(model.names), _positioned(model, cases, "cases")
+    if evidence_sd is not None:
+        model, index, values = with_sensors(model, index, given, values, evidence_sd)
     intervened = np.zeros(values.shape, bool)
     if do is not None:
-        do_index, forced = _positioned(model, do, "do")
+        do_index, _, forced = _positioned(model, do, "do")
         index, values = repeated(index, values, do_index)
         check_do_rows(len(forced), len(values))
         intervened = np.broadcast_to(~np.isnan(forced), values.shape).copy()
@@ -49,10 +56,12 @@ def prepare_evidence(model: NonlinearNetwork, cases: Cases, do: Cases = None) ->
         values = np.where(intervened, forced, values)
     for i in np.flatnonzero(~np.isnan(values).all(axis=0)):
         _check_support(model, int(i), values, intervened[:, i])
-    return Evidence(model, index, values, intervened)
+    return Evidence(model, index, values, intervened, n_own)
 
 
-def _positioned(model: NonlinearNetwork, cases: Cases, argument: str) -> tuple[pd.Index, Floats]:
+def _positioned(
+    model: NonlinearNetwork, cases: Cases, argument: str
+) -> tuple[pd.Index, list[int], Floats]:
     if cases is None:
         cases = {}
     if isinstance(cases, Mapping | pd.Series):
@@ -68,7 +77,7 @@ def _positioned(model: NonlinearNetwork, cases: Cases, argument: str) -> tuple[p
         if states := model.equations[i].states:
             codes = states_in(states, cases.iloc[:, k], "" if argument == "cases" else "do: ")
             values[:, i] = np.where(codes == BLANK, np.nan, codes)
-    return cases.index, values
+    return cases.index, given, values
 
 
 def _check_support(model: NonlinearNetwork, i: int, values: Floats, is_set: Mask) -> None:

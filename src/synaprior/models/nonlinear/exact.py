@@ -34,6 +34,7 @@ class NonlinearPosterior:
             for rows, integrand in _planned(evidence, ~np.isnan(values), computed):
                 self._store(integrand.part, rows, summed(integrand, values[rows]))
         numeric = [e.states == tuple(map(str, range(len(e.states)))) for e in model.equations]
+        numeric = [own and i < (evidence.n_own or len(numeric)) for i, own in enumerate(numeric)]
         self.mean = pd.DataFrame(self._mean, index, model.columns).loc[:, numeric]
         self.sd = pd.DataFrame(self._sd, index, model.columns).loc[:, numeric]
         self.probabilities = (

@@ -1,0 +1,30 @@
+"""Means and sd of discrete variables whose states are numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from synaprior.models.discrete.cells import number_in
+from synaprior.models.discrete.network import DiscreteNetwork
+from synaprior.support.checks import Floats
+
+
+def state_values(states: Sequence[str]) -> Floats | None:
+    values = np.array([number_in(state) for state in states], float)
+    return values if len(values) and np.isfinite(values).all() else None
+
+
+def moments(
+    model: DiscreteNetwork, probabilities: pd.DataFrame
+) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
+    """Each such variable's mean and sd, or None if there is none."""
+    table, means, sds = probabilities.to_numpy(), {}, {}
+    for i, (name, states) in enumerate(zip(model.names, model.states, strict=True)):
+        if (values := state_values(states)) is not None:
+            shares = table[:, model.offsets[i] : model.offsets[i + 1]]
+            means[name] = shares @ values
+            sds[name] = np.sqrt((shares * (values - means[name][:, None]) ** 2).sum(axis=1))
+    if not means:
+        return None, None
+    return pd.DataFrame(means, probabilities.index), pd.DataFrame(sds, probabilities.index)
