@@ -5,6 +5,7 @@ import math
 from synaprior.errors import InputError
 from synaprior.io.equations import quoted
 from synaprior.models.gaussian.network import GaussianNetwork
+from synaprior.models.graph import are_numbered
 from synaprior.models.nonlinear.expressions import Expression
 from synaprior.models.nonlinear.network import Equation, NonlinearNetwork
 
@@ -30,7 +31,7 @@ def _definition(name: str, equation: Equation) -> str:
     if family == "equals":
         return f"{own} = {_formula(arguments[0])}\n"
     parts = list(map(_formula, arguments))
-    if equation.states != tuple(map(str, range(len(equation.states)))):
+    if not are_numbered(equation.states):
         if family == "bernoulli":
             family, parts = "categorical", [_formula(1 - arguments[0]), *parts]
         parts = [f"{_name(state)} = {p}" for state, p in zip(equation.states, parts, strict=True)]

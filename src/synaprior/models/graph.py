@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+import pandas as pd
 
 from synaprior.errors import InputError
 from synaprior.support import limits
 from synaprior.support.checks import Indices, check_count, frozen
-from synaprior.support.names import suggestion
+from synaprior.support.names import NameIndex, suggestion
 
 _LONGEST_CYCLE_SHOWN = 50
 
@@ -73,3 +76,22 @@ def _cycle(names: Sequence[str], parents: Sequence[Sequence[int]], waiting: list
     if len(path) > _LONGEST_CYCLE_SHOWN:
         path[_LONGEST_CYCLE_SHOWN - 2 : -1] = ["..."]
     return " -> ".join(path)
+
+
+def are_numbered(states: Sequence[str]) -> bool:
+    """Whether the states are "0", "1", ... in order. A variable with none counts as numbered."""
+    return tuple(states) == tuple(map(str, range(len(states))))
+
+
+class NamedVariables:
+    """What every kind of network derives from its variables' names."""
+
+    names: tuple[str, ...]
+
+    @cached_property
+    def index(self) -> NameIndex:
+        return NameIndex(self.names, "the model")
+
+    @cached_property
+    def columns(self) -> pd.Index:
+        return pd.Index(self.names)

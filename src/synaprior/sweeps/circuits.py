@@ -77,12 +77,7 @@ def discrete_circuit(
 ) -> Measures:
     """The same, with each variable's error in total variation."""
     drawing, building = np.random.default_rng(seed).spawn(2)
-    cases: Any = given
-    if given is None:
-        check_number("observed", observed, 0, 1)
-        cases = model.sample(n_cases, rng=drawing)
-        ranks = drawing.random(cases.shape).argsort(axis=1)
-        cases = cases.where(ranks < np.ceil(observed * cases.shape[1]))
+    cases = _sampled(model, n_cases, observed, drawing) if given is None else given
     compiling = {name: settings.pop(name) for name in _COMPILING if name in settings}
     harms = {name: settings.pop(name, None) for name in _HARMS}
     built = damaged(sp.compile_circuit(model, **compiling, rng=building), harms, building)
@@ -115,13 +110,8 @@ def nonlinear_circuit(
             f"{unsuited[0]} is {settings[unsuited[0]]}, but a nonlinear model is sampled and not "
             "settled; leave it out"
         )
-    cases: Any = given
-    if given is None:
-        check_number("observed", observed, 0, 1)
-        noisy = [equation.family != "equals" for equation in model.equations]
-        cases = model.sample(n_cases, rng=drawing).loc[:, noisy]
-        ranks = drawing.random(cases.shape).argsort(axis=1)
-        cases = cases.where(ranks < np.ceil(observed * cases.shape[1]))
+    noisy = [equation.family != "equals" for equation in model.equations]
+    cases = _sampled(model, n_cases, observed, drawing, noisy) if given is None else given
     right = sp.exact(model, cases)  # First, since it refuses a large model at once.
     built = damaged(sp.compile_circuit(model, **compiling, rng=building), harms, building)
     draws = sp.sample(built, cases, keep=False, on_failure="flag", n_jobs=1, rng=sampling)
@@ -140,3 +130,20 @@ def nonlinear_circuit(
         "r_hat": draws.r_hat.max(axis=None),
         "ess": draws.ess.min(axis=None),
     }
+
+
+def _sampled(
+    model: Any,
+    n_cases: int,
+    observed: float,
+    rng: np.random.Generator,
+    observable: list[bool] | slice = slice(None),
+) -> Any:
+    """Cases with a random share of the observable variables seen in each.
+
+    ``circuit`` keeps its own copy of these lines, because its source is part of stored cells' keys.
+    """
+    check_number("observed", observed, 0, 1)
+    cases = model.sample(n_cases, rng=rng).loc[:, observable]
+    ranks = rng.random(cases.shape).argsort(axis=1)
+    return cases.where(ranks < np.ceil(observed * cases.shape[1]))

@@ -18,6 +18,18 @@ class Rows(NamedTuple):
     columns: Indices
     values: Floats
 
+    @classmethod
+    def of(cls, matrix: sparse.csr_array) -> "Rows":
+        """Read-only views, so that a large matrix is not copied."""
+        starts, columns = (
+            indices.astype(np.int32, copy=False).view(np.uint32)
+            for indices in (matrix.indptr, matrix.indices)
+        )
+        rows = cls(starts, columns, matrix.data.view())
+        for part in rows:
+            part.flags.writeable = False
+        return rows
+
 
 class Arcs(NamedTuple):
     """A square connection as a diagonal and a flat list, which is the quickest to sum."""
@@ -46,6 +58,28 @@ class Connection:
     scale: Floats
     priors: Indices
 
+    @classmethod
+    def uncentred(
+        cls,
+        source: str,
+        target: str,
+        weights: sparse.sparray,
+        bias: Floats | None = None,
+        scale: Floats | None = None,
+        priors: Indices | None = None,
+    ) -> "Connection":
+        """From a source with no centres. By default it has no bias or priors, and signals of 1."""
+        zeros, ones = np.broadcast_to(0.0, weights.shape[0]), np.broadcast_to(1.0, weights.shape[1])
+        return cls(
+            source,
+            target,
+            sparse.csr_array(weights),
+            zeros if bias is None else bias,
+            zeros,
+            ones if scale is None else scale,
+            np.arange(0) if priors is None else priors,
+        )
+
     @cached_property
     def offset(self) -> Floats:
         return frozen(self.bias + self.resting)
@@ -56,14 +90,7 @@ class Connection:
 
     @cached_property
     def rows(self) -> Rows:
-        starts, columns = (
-            indices.astype(np.int32, copy=False).view(np.uint32)
-            for indices in (self.weights.indptr, self.weights.indices)
-        )
-        rows = Rows(starts, columns, self.weights.data.view())
-        for part in rows:
-            part.flags.writeable = False
-        return rows
+        return Rows.of(self.weights)
 
     @cached_property
     def arcs(self) -> Arcs:

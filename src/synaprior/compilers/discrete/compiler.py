@@ -62,12 +62,12 @@ class DiscreteCompiler(Compiler):
         logs, vetoes = _tables(model, graph, cliques)
         roots = np.flatnonzero([not parents for parents in model.parents])
         connections = {
-            "tables": _connection("gate", "clique", logs, roots),
-            "vetoes": _connection("gate", "clique", vetoes, roots),
-            "evidence": _connection("likelihood", "clique", states),
-            "messages": _connection("message", "clique", links(uppers + lowers)),
-            "sums": _connection("clique", "message", links(lowers + uppers).T),
-            "readout": _connection("clique", "marginal", states.T),
+            "tables": Connection.uncentred("gate", "clique", logs, priors=roots),
+            "vetoes": Connection.uncentred("gate", "clique", vetoes, priors=roots),
+            "evidence": Connection.uncentred("likelihood", "clique", states),
+            "messages": Connection.uncentred("message", "clique", links(uppers + lowers)),
+            "sums": Connection.uncentred("clique", "message", links(lowers + uppers).T),
+            "readout": Connection.uncentred("clique", "marginal", states.T),
         }
         pools = graph.clusters + graph.separators
         layers = (
@@ -164,14 +164,6 @@ def _smallest_clusters(model: DiscreteNetwork, cliques: _Cells) -> list[int]:
 
 def _layer(role: str, pool: Indices, members: tuple[Group, ...] | None = None) -> Layer:
     return Layer(role, pool, _filled(0, len(pool)), _filled(1, len(pool)), members)
-
-
-def _connection(
-    source: str, target: str, weights: sparse.sparray, priors: Indices | None = None
-) -> Connection:
-    none, scale = _filled(0, weights.shape[0]), _filled(1, weights.shape[1])
-    priors = np.arange(0) if priors is None else priors
-    return Connection(source, target, sparse.csr_array(weights), none, none, scale, priors)
 
 
 def _filled(value: float, length: int) -> Floats:

@@ -71,7 +71,7 @@ class NonlinearCompiler(Compiler):
             )
         )
         connections = {
-            name: _connection(
+            name: Connection.uncentred(
                 "state",
                 name,
                 matrix[:, :n_states],
@@ -82,9 +82,15 @@ class NonlinearCompiler(Compiler):
         }
         roots = np.flatnonzero([not parents for parents in model.parents])
         connections |= {
-            "gates": _connection("evidence", "terms", sparse.eye_array(2 * n), priors=roots),
-            "force_gates": _connection("terms", "forces", _selecting(program.force_terms, 2 * n)),
-            "pushes": _connection("forces", "push", _selecting(program.force_slots, n_slots).T),
+            "gates": Connection.uncentred(
+                "evidence", "terms", sparse.eye_array(2 * n), priors=roots
+            ),
+            "force_gates": Connection.uncentred(
+                "terms", "forces", _selecting(program.force_terms, 2 * n)
+            ),
+            "pushes": Connection.uncentred(
+                "forces", "push", _selecting(program.force_slots, n_slots).T
+            ),
         }
         tunings = function_tunings(len(plan.population.gains))
         gains, biases, decoders = (part[program.functions] for part in tunings)
@@ -175,23 +181,3 @@ def _matrix(signals: list[Signal], place: dict[int, int]) -> sparse.csr_array:
 def _selecting(columns: Indices, width: int) -> sparse.csr_array:
     parts = np.ones(len(columns)), columns, np.arange(len(columns) + 1)
     return sparse.csr_array(parts, (len(columns), width))
-
-
-def _connection(
-    source: str,
-    target: str,
-    weights: sparse.sparray,
-    bias: Floats | None = None,
-    scale: Floats | None = None,
-    priors: Indices | None = None,
-) -> Connection:
-    zeros = np.zeros(weights.shape[0])
-    return Connection(
-        source,
-        target,
-        sparse.csr_array(weights),
-        zeros if bias is None else bias,
-        zeros,
-        np.ones(weights.shape[1]) if scale is None else scale,
-        np.arange(0) if priors is None else priors,
-    )

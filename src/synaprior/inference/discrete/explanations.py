@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -116,7 +117,7 @@ def most_probable(
     model, index, stopping = circuit.model, question.index, question.stopping()
     winners = np.empty((len(index), len(model.names)), np.int64)
     log_joint, sound = np.empty(len(index)), np.empty(len(index), bool)
-    maximising = _asked("most_probable", circuit, Conditions(cases, do, None, likelihood))
+    maximising = copy(question)
     maximising.rule = replace(question.rule, maximise=True)
 
     def explain(rows: Indices, watch: Watch) -> None:

@@ -15,6 +15,7 @@ from synaprior.inference.nonlinear.clamping import Clamping
 from synaprior.inference.nonlinear.langevin import chains_for
 from synaprior.inference.question import Conditions, Question, Running
 from synaprior.inference.sampling.chains import Chains, Sampling
+from synaprior.models.graph import are_numbered
 from synaprior.models.nonlinear.evidence import prepare_evidence
 from synaprior.models.nonlinear.expressions import Expression
 from synaprior.models.nonlinear.network import Equation, NonlinearNetwork
@@ -111,7 +112,7 @@ class NonlinearQuestion(Question):
         for name, equation in zip(self.columns, self.circuit.model.equations, strict=False):
             if equation.states or equation.family == "poisson":
                 mode[name] = mode[name].round() + 0.0
-            if equation.states != tuple(map(str, range(len(equation.states)))):
+            if not are_numbered(equation.states):
                 mode[name] = mode[name].map(dict(enumerate(equation.states)))
         fields = {
             "mode": mode,

@@ -51,6 +51,4 @@ def switches_for(clamping: Clamping, gates: Gates, terms: Floats, landmarks: Flo
 
 
 def summing(weights: sparse.sparray, bias: Floats) -> Sums:
-    rows = sparse.csr_array(weights)
-    indices = frozen(rows.indptr, np.uint32), frozen(rows.indices, np.uint32)
-    return Sums(Rows(*indices, frozen(rows.data)), frozen(bias))
+    return Sums(Rows.of(sparse.csr_array(weights)), frozen(bias))

@@ -15,6 +15,7 @@ from synaprior.inference.sampling.diagnostics import (
     effective_size,
     r_hat_from,
 )
+from synaprior.models.graph import are_numbered
 from synaprior.support.checks import Floats
 
 _BATCHES, _FEWEST_BATCHES = 1024, 16  # Over all chains; in one chain.
@@ -26,9 +27,7 @@ class Measures:
     def __init__(self, model: Any) -> None:
         self.states = states_of(model)
         self.sizes = np.array([len(own) for own in self.states])
-        self.numeric = np.flatnonzero(
-            [own == tuple(map(str, range(len(own)))) for own in self.states]
-        )
+        self.numeric = np.flatnonzero([are_numbered(own) for own in self.states])
         self.offsets = np.cumsum(self.sizes) - self.sizes
         self.owners = np.repeat(np.arange(len(self.sizes)), self.sizes)
         self.codes = np.arange(len(self.owners)) - self.offsets[self.owners]

@@ -12,9 +12,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from synaprior.errors import InputError, SynapriorWarning
-from synaprior.models.graph import check_names, check_sample_size, find_parents, sort_nodes
+from synaprior.models.graph import (
+    NamedVariables,
+    check_names,
+    check_sample_size,
+    find_parents,
+    sort_nodes,
+)
 from synaprior.support.checks import Floats, Indices, Seed, frozen
-from synaprior.support.names import NameIndex, listing
+from synaprior.support.names import listing
 
 ROUNDING = 0.01  # How far a row's sum may be from 1, as in bnlearn and pgmpy: 0.33, 0.33, 0.33.
 _LAST_DIGITS = 1e-13  # Rows this close are left alone, so that a saved model comes back the same.
@@ -39,7 +45,7 @@ class DiscreteNode:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DiscreteNetwork:
+class DiscreteNetwork(NamedVariables):
     """Variables with named states. Each table has the axes ``[*parents, own state]``.
 
     Rows are scaled to sum to 1. A row of only NaN or 0, for parent states that were never seen,
@@ -114,14 +120,6 @@ class DiscreteNetwork:
     def order(self) -> Indices:
         """Positions with every parent before its children."""
         return sort_nodes(self.names, self.parents)[0]
-
-    @cached_property
-    def index(self) -> NameIndex:
-        return NameIndex(self.names, "the model")
-
-    @cached_property
-    def columns(self) -> pd.Index:
-        return pd.Index(self.names)
 
     @cached_property
     def state_columns(self) -> pd.MultiIndex:

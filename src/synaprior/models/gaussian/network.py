@@ -10,9 +10,14 @@ import pandas as pd
 from scipy import sparse
 
 from synaprior.errors import InputError
-from synaprior.models.graph import check_names, check_sample_size, find_parents, sort_nodes
+from synaprior.models.graph import (
+    NamedVariables,
+    check_names,
+    check_sample_size,
+    find_parents,
+    sort_nodes,
+)
 from synaprior.support.checks import Array, Seed, frozen
-from synaprior.support.names import NameIndex
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Node:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GaussianNetwork:
+class GaussianNetwork(NamedVariables):
     """``x = intercepts + slopes @ x + noise``: Barber and Clark's Eq. 9, with intercepts.
 
     ``slopes[child, parent]`` is their K and ``variances`` their sigma squared.
@@ -121,14 +126,6 @@ class GaussianNetwork:
         matrix = sparse.csr_array(sparse.eye_array(len(self.names), format="csr") - self.slopes)
         matrix.eliminate_zeros()
         return matrix
-
-    @cached_property
-    def index(self) -> NameIndex:
-        return NameIndex(self.names, "the model")
-
-    @cached_property
-    def columns(self) -> pd.Index:
-        return pd.Index(self.names)
 
     def __repr__(self) -> str:
         return f"GaussianNetwork({len(self.names)} variables, {self.slopes.nnz} arcs)"

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from synaprior.errors import ComputationError, InputError, SynapriorWarning
+from synaprior.models.graph import are_numbered
 from synaprior.models.nonlinear.evidence import Evidence
 from synaprior.models.nonlinear.expressions import evaluate
 from synaprior.models.nonlinear.integration.estimates import Estimates, share
@@ -33,7 +34,7 @@ class NonlinearPosterior:
             # Everything is planned first, so that a model too large is refused at once.
             for rows, integrand in _planned(evidence, ~np.isnan(values), computed):
                 self._store(integrand.part, rows, summed(integrand, values[rows]))
-        numeric = [e.states == tuple(map(str, range(len(e.states)))) for e in model.equations]
+        numeric = [are_numbered(e.states) for e in model.equations]
         numeric = [own and i < (evidence.n_own or len(numeric)) for i, own in enumerate(numeric)]
         self.mean = pd.DataFrame(self._mean, index, model.columns).loc[:, numeric]
         self.sd = pd.DataFrame(self._sd, index, model.columns).loc[:, numeric]

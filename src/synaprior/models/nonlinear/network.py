@@ -9,7 +9,13 @@ import numpy as np
 import pandas as pd
 
 from synaprior.errors import InputError
-from synaprior.models.graph import check_names, check_sample_size, sort_nodes
+from synaprior.models.graph import (
+    NamedVariables,
+    are_numbered,
+    check_names,
+    check_sample_size,
+    sort_nodes,
+)
 from synaprior.models.nonlinear import intervals
 from synaprior.models.nonlinear.expressions import (
     MOST_TERMS,
@@ -21,7 +27,7 @@ from synaprior.models.nonlinear.expressions import (
 from synaprior.models.nonlinear.families import FAMILIES
 from synaprior.models.nonlinear.ranges import range_fault
 from synaprior.support.checks import Floats, Indices, Seed
-from synaprior.support.names import NameIndex, listing, suggestion
+from synaprior.support.names import listing, suggestion
 
 MOST_VARIABLES = 100_000
 MOST_GENERATIONS = 10_000
@@ -73,7 +79,7 @@ class Equation:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NonlinearNetwork:
+class NonlinearNetwork(NamedVariables):
     """Variables whose distributions take expressions of their parents as arguments.
 
     ``read_model``, ``parse_equations`` and ``ModelBuilder`` make one.
@@ -107,7 +113,7 @@ class NonlinearNetwork:
         for name, equation in zip(self.names, self.equations, strict=True):
             if states := equation.states:
                 values[name] = values[name].astype(np.int64)
-                if states != tuple(map(str, range(len(states)))):
+                if not are_numbered(states):
                     values[name] = np.array(states, object)[values[name]]
         return pd.DataFrame(values, columns=self.columns)
 
@@ -140,14 +146,6 @@ class NonlinearNetwork:
     def order(self) -> Indices:
         """Positions with every parent before its children."""
         return sort_nodes(self.names, self.parents)[0]
-
-    @cached_property
-    def index(self) -> NameIndex:
-        return NameIndex(self.names, "the model")
-
-    @cached_property
-    def columns(self) -> pd.Index:
-        return pd.Index(self.names)
 
     @cached_property
     def state_columns(self) -> pd.MultiIndex:
