@@ -15,6 +15,10 @@ from synaprior.run.dynamics import Rule
 from synaprior.support.checks import Floats, check_choice
 
 
+class UnfitError(InputError):
+    """This code cannot take the model or the request, though another might."""
+
+
 class Request(NamedTuple):
     """The arguments of ``compile_circuit`` that choose the neurons."""
 

@@ -8,15 +8,15 @@ from synaprior.cells.neuron import Neuron
 from synaprior.cells.population import Activation, as_neuron
 from synaprior.codes.circuit import Circuit
 from synaprior.codes.code import Code
-from synaprior.codes.compiler import Request
+from synaprior.codes.compiler import Request, UnfitError
 from synaprior.errors import InputError
 from synaprior.models.kinds import as_model
 from synaprior.run.run import Dynamics
 from synaprior.support import limits
 from synaprior.support.checks import Seed, check_choice, check_count, check_number
 
-# By the kind of model, and whether it has lag(). The first is the default. Each is imported when it
-# is chosen, since loading them all would delay the first answer.
+# By the kind of model, and whether it has lag(). The first is the default, unless it finds the model
+# unfit. Each is imported when it is chosen, since loading them all would delay the first answer.
 _CODES = {
     ("linear-Gaussian", False): {
         "mean": "gaussian.code:GaussianCode",
@@ -33,9 +33,15 @@ _CODES = {
         "sampling": "draws.code:SampledNonlinear",
     },
     ("cortical", False): {"mean": "cortical.code:CorticalCode"},
-    ("linear-Gaussian", True): {"mean": "kalman.code:KalmanCode"},
+    ("linear-Gaussian", True): {
+        "mean": "kalman.code:KalmanCode",
+        "population": "population.tuned.code:TemporalTunedCode",
+    },
     ("discrete", True): {"population": "population.code:TemporalDiscreteCode"},
-    ("nonlinear", True): {"sampling": "sampling.code:ParticleCode"},
+    ("nonlinear", True): {
+        "population": "population.tuned.code:TemporalTunedCode",
+        "sampling": "sampling.code:ParticleCode",
+    },
     ("cortical", True): {"mean": "cortical.code:TemporalCorticalCode"},
 }
 
@@ -67,11 +73,11 @@ def compile_circuit(
 ) -> Circuit:
     """Build the circuit that computes a model's posterior, for any evidence.
 
-    ``code`` says how the cells hold a belief. With "mean" they hold one number, as by
-    default for Gaussian and static nonlinear models. With "population" they hold each state's
-    probability, as for discrete models. With "sampling" they hold one draw at a time, as for
-    nonlinear models with ``lag()``. Any static model also takes "sampling" and, if it is small,
-    "population", in which a continuous variable has a cell for each preferred value.
+    ``code`` says how the cells hold a belief. With "mean" they hold one number, as by default for
+    Gaussian and static nonlinear models. With "population" they hold the probability of each state
+    or preferred value, as for discrete models and small nonlinear ones with ``lag()``. With
+    "sampling" they hold one draw at a time, as for the other nonlinear models with ``lag()``. Any
+    static model takes "sampling", and any small one "population".
 
     For a discrete network, ``dynamics`` is "fast", "spiking", or "loopy" for one whose
     junction tree is too large. ``n_neurons`` cells stand for each joint state of a clique: by
@@ -95,6 +101,7 @@ def compile_circuit(
     """
     model = as_model(model)
     chosen = code_for(model, dynamics, code)
+    is_open = code is None and model.lagged and model.kind == "nonlinear"
     rule = chosen.rule_named(dynamics)
     if (
         chosen.name == "sampling"
@@ -112,4 +119,9 @@ def compile_circuit(
             "LIF, delay and rate are for dynamics='cortical'; choose that, or drop them"
         )
     request = Request(n_neurons, noise, activation, tuning, neuron, delay, rate)
-    return chosen.compile(model, request, dynamics, rng)
+    try:
+        return chosen.compile(model, request, dynamics, rng)
+    except UnfitError:
+        if not (is_open and dynamics == "fast"):
+            raise
+    return code_for(model, dynamics, "sampling").compile(model, request, dynamics, rng)

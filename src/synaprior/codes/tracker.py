@@ -24,8 +24,8 @@ class Options(NamedTuple):
     smooth: bool | None = None
 
     def allow_only(self, *allowed: str) -> None:
-        owners = {"n_particles": "nonlinear models", "duration": "spiking circuits"}
-        owners["smooth"] = "linear-Gaussian and discrete models, in rate cells"
+        owners = {"n_particles": "code 'sampling'", "duration": "spiking circuits"}
+        owners["smooth"] = "codes 'mean' and 'population', in rate cells"
         given = [name for name, value in self._asdict().items() if value is not None]
         if unsuited := [name for name in given if name not in allowed]:
             raise InputError(f"{unsuited[0]} is for {owners[unsuited[0]]}; drop it")
@@ -95,6 +95,10 @@ class Tracker(ABC):
     def grades(self, errors: Floats, tolerance: float) -> Any:
         worse = (errors > tolerance).astype(int) + np.isinf(errors)
         return np.array(["settled", "unsettled", self.lost], object)[worse]
+
+    def with_densities(self) -> "Tracker | None":
+        """One whose ``tables`` also have the ``densities``, if its cells hold any."""
+        return None
 
     def resumed(self, beliefs: Floats) -> Floats:
         """Stored beliefs [stream, number], laid out as ``follow`` needs them."""

@@ -11,6 +11,7 @@ from synaprior.errors import InputError
 from synaprior.models.cases import check_size
 from synaprior.models.graph import sort_nodes
 from synaprior.support.checks import Indices, Mask, check_count, frozen
+from synaprior.support.circular import wrapped
 from synaprior.support.names import NameIndex
 
 
@@ -38,6 +39,19 @@ class Network:
     @cached_property
     def columns(self) -> pd.Index:
         return pd.Index(self.names)
+
+    @cached_property
+    def is_angle(self) -> Mask:
+        return np.zeros(len(self.step.names), bool)
+
+    @property
+    def angle_names(self) -> tuple[str, ...]:
+        return tuple(self.columns[self.is_angle[: len(self.names)]])
+
+    def differences(self, first: pd.DataFrame, second: Any) -> pd.DataFrame:
+        """Between tables whose columns are variables. An angle's goes the short way round."""
+        angles, apart = self.angle_names, first - second
+        return apart.transform(lambda own: wrapped(own, own.name in angles)) if angles else apart
 
     @cached_property
     def state_columns(self) -> pd.MultiIndex:

@@ -22,6 +22,7 @@ CLUSTER_NEURONS = 20_000_000  # In a discrete circuit, where each has several sy
 JOINT_STATES = 10_000_000  # In one joint posterior, over all cases.
 TUNED_VARIABLES = 1_000  # In the population code for a continuous model.
 TUNED_CELLS, TUNED_SPIKING_CELLS = 2_000_000, 400_000  # In its cliques.
+TRACKED_CELLS, TRANSITION_WEIGHTS = 70_000, 2_400_000  # In the same, with lag().
 FUNCTION_NEURONS = 2_000_000  # In a nonlinear circuit.
 TRACKED_VARIABLES = 1_000  # And lags, in a Gaussian circuit that tracks. A row costs their cube.
 TRACKED_EXPORT = 100  # The same, in an ONNX file, where every stream's rates are held at once.

@@ -23,6 +23,7 @@ from synaprior.reference.gaussian.exact import ExactPosterior, exact_sd
 from synaprior.reference.nonlinear.plan import parts
 from synaprior.reference.nonlinear.summation import prepared
 from synaprior.support.checks import Array, Floats, Indices, Mask
+from synaprior.support.circular import wrapped
 from synaprior.verbs.sampling.draw_tables import NO_EXACT
 from synaprior.verbs.settled import Settled
 
@@ -95,7 +96,8 @@ class Query(ABC):
             sds = {"circuit sd": result.sd.reindex(columns=model.columns).to_numpy()}
             sds |= {"exact sd": self._exact_sd(right, n_cases)} if right else {}
         for row in range(n_cases):
-            table = about | {"role": self.roles(row)[owners]} | side_by_side(found, due, row)
+            table = about | {"role": self.roles(row)[owners]}
+            table |= side_by_side(found, due, row, model.is_angle[owners])
             yield table | {name: sd[row, owners] for name, sd in sds.items()}
 
     @abstractmethod
@@ -256,7 +258,8 @@ def distances(model: Network, found: Any, right: Any) -> Floats:
     """[case, variable]: between two results' means, or in total variation if there are states."""
     if right is None:
         return np.full((len(found.status), len(model.names)), np.nan)
-    apart, owners = np.abs(answers(model, found) - answers(model, right)), owners_of_answers(model)
+    owners = owners_of_answers(model)
+    apart = abs(wrapped(answers(model, found) - answers(model, right), model.is_angle[owners]))
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
     sums = np.add.reduceat(apart, starts, axis=1)[:, np.argsort(owners[starts])]
     return sums / np.where(np.diff(model.offsets), 2, 1)
@@ -280,10 +283,10 @@ def flat(answers: pd.DataFrame) -> pd.DataFrame:
     return answers.set_axis(["=".join(pair) for pair in answers.columns], axis=1)
 
 
-def side_by_side(found: Floats, right: Floats | None, row: int) -> Columns:
+def side_by_side(found: Floats, right: Floats | None, row: int, is_angle: Any = False) -> Columns:
     if right is None:
         return {"circuit": found[row]}
-    gaps = [float(f"{gap:.1e}") for gap in (found[row] - right[row]).tolist()]
+    gaps = [float(f"{gap:.1e}") for gap in wrapped(found[row] - right[row], is_angle).tolist()]
     return {"circuit": found[row], "exact": right[row], "difference": np.array(gaps)}
 
 

@@ -22,7 +22,7 @@ from synaprior.codes.recording.labels import neuron_table
 from synaprior.codes.recording.trials import Trials
 from synaprior.codes.settling import Settings
 from synaprior.errors import InputError
-from synaprior.support import limits, promises
+from synaprior.support import circular, limits, promises
 from synaprior.support.batches import Watch, in_batches
 from synaprior.support.checks import Floats, Indices, check_number
 
@@ -99,7 +99,7 @@ class Sampled(Code):
             taken = np.where(
                 np.isnan(draws[..., measures.variables]), np.nan, measures.taken(draws)
             )
-            found[:, case] = taken.mean(axis=1), taken.std(axis=1)
+            found[:, case] = measures.on_circles(taken.mean(axis=1), taken.std(axis=1))
 
         in_batches(np.arange(n_cases), 1, draw, trials.n_threads, "recording")
         settings = Settings(on_failure="flag", n_threads=trials.n_threads)
@@ -132,8 +132,10 @@ def _errors(measures: Measures, found: Floats, right: Fields) -> Floats:
     mean, sd, shares = (
         none if right[k] is None else right[k].to_numpy() for k in ("mean", "sd", "probabilities")
     )
+    mean, sd = (np.hstack([own, own[:, measures.pairs[0]]]) for own in (mean, sd))
     due = np.array([np.hstack([mean, shares]), np.hstack([sd, np.sqrt(shares * (1 - shares))])])
-    gaps = np.abs(found - due[:, :, None]) / np.maximum(due[1], measures.least_sd(*due))[:, None]
+    gaps, unit = circular.gaps(found, due[:, :, None], measures.model.is_angle[measures.variables])
+    gaps /= np.maximum(unit, measures.least_sd(*due)[:, None])
     gaps[1, ..., len(measures.numeric) :] = 0  # A state has a probability, and no sd.
     gaps[found == due[:, :, None]] = 0
     own = right["error"].where(right["status"] == "settled", np.inf).to_numpy()

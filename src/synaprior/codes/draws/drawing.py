@@ -154,7 +154,10 @@ class _Tally:
 def _gathered(measures: Measures, index: pd.Index, cases: list[_Case]) -> Fields:
     shape = len(cases), len(Estimates._fields), len(measures.variables)
     found = Estimates(*np.reshape([case.estimates for case in cases], shape).swapaxes(0, 1))
-    mean, shares = measures.tables(found.mean, index)
+    moments, (cosines, sines) = measures.on_circles(found.mean, found.sd), measures.pairs
+    error, length = (np.hypot(own[:, cosines], own[:, sines]) for own in (found.mcse, found.mean))
+    found.mcse[:, cosines] = error / length
+    mean, shares = measures.tables(moments[0], index)
 
     def worst(values: Floats, combine: np.ufunc) -> pd.DataFrame:
         order = np.argsort(measures.variables, kind="stable")
@@ -164,7 +167,7 @@ def _gathered(measures: Measures, index: pd.Index, cases: list[_Case]) -> Fields
 
     return {
         "mean": mean,
-        "sd": measures.tables(found.sd, index)[0],
+        "sd": measures.tables(moments[1], index)[0],
         "probabilities": shares,
         "mcse": Errors(*measures.tables(found.mcse, index)),
         "r_hat": worst(found.r_hat, np.maximum),

@@ -32,7 +32,6 @@ class Precision(NamedTuple):
 @np.errstate(all="ignore")
 def precision_of(moments: Moments, mean_ess: Floats, chains: Chains) -> Precision:
     measures, (mean, sd) = moments.measures, moments.mean_and_sd()
-    least = measures.least_sd(mean, sd)
     if chains.expected is not None:
         right = measures.moments_of(chains.expected)
         chance, unreached, sd = np.zeros_like(right), np.abs([mean, sd] - right), right[1]
@@ -41,7 +40,9 @@ def precision_of(moments: Moments, mean_ess: Floats, chains: Chains) -> Precisio
         if chains.n_chains >= _FEWEST_CHAINS and not chains.independent:
             chance = np.maximum(chance, moments.scatter())
         unreached = _unreached(moments, chains)
-    errors = np.array([STANDARD_ERRORS * chance, unreached]) / np.maximum(sd, least)
+    errors = np.array(
+        [measures.in_sd(own, mean, sd) for own in (STANDARD_ERRORS * chance, unreached)]
+    )
     errors[0] += chains.bias
     errors[:, 1, len(measures.numeric) :] = 0  # A state has a probability, and no sd.
     return Precision(*np.nan_to_num(errors, posinf=np.inf))

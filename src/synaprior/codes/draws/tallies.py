@@ -16,6 +16,7 @@ from synaprior.codes.draws.diagnostics import (
     r_hat_from,
 )
 from synaprior.models.discrete.numbers import state_values
+from synaprior.support import circular
 from synaprior.support.checks import Floats
 from synaprior.support.promises import LEAST_SD
 
@@ -24,13 +25,19 @@ _BATCHES, _FEWEST_BATCHES = 1024, 16  # Over all chains; in one chain.
 
 
 class Measures:
-    """What is averaged: each numeric variable, and then whether each state is taken."""
+    """What is averaged: each numeric variable, and then whether each state is taken.
+
+    An angle is there as its cosine, and again after the other numbers as its sine.
+    """
 
     def __init__(self, model: Any) -> None:
         self.model, self.states = model, model.states
         self.sizes = np.array([len(own) for own in self.states])
         numbers = [state_values(own) if own else None for own in self.states]
         self.numeric = np.flatnonzero((self.sizes == 0) | [own is not None for own in numbers])
+        cosines, self.n_shown = np.flatnonzero(model.is_angle[self.numeric]), len(self.numeric)
+        self.pairs = np.array([cosines, self.n_shown + np.arange(len(cosines))])
+        self.numeric = np.r_[self.numeric, self.numeric[cosines]]
         # By position among the numeric variables.
         self.numbers = {
             k: own for k, i in enumerate(self.numeric) if (own := numbers[i]) is not None
@@ -48,8 +55,8 @@ class Measures:
 
     def tables(self, values: Floats, index: pd.Index | None = None) -> list[Any]:
         """From [row, measure]: a table of the numbers and one of the states, or None for each."""
-        columns = self.model.columns[self.numeric], self.model.state_columns
-        parts = zip(np.hsplit(values, [len(self.numeric)]), columns, strict=True)
+        columns = self.model.columns[self.numeric[: self.n_shown]], self.model.state_columns
+        parts = zip(np.hsplit(values, [self.n_shown, len(self.numeric)])[::2], columns, strict=True)
         return [pd.DataFrame(part, index, own) if len(own) else None for part, own in parts]
 
     def least_sd(self, mean: Floats, sd: Floats) -> Floats:
@@ -57,7 +64,37 @@ class Measures:
         is_constant = self.is_computed & (sd < _ROUNDING * (1 + np.abs(mean)))
         return np.where(self.is_whole | is_constant, LEAST_SD, _ROUNDING * np.abs(mean))
 
+    def on_circles(self, mean: Floats, sd: Floats) -> Floats:
+        """[mean or sd, ..., measure], with an angle's own in place of its cosine's and sine's."""
+        both, (cosines, sines) = np.array([mean, sd]), self.pairs
+        spread = sd[..., cosines] ** 2 + sd[..., sines] ** 2
+        found = circular.from_resultant(mean[..., cosines], mean[..., sines], spread)
+        both[..., cosines] = both[..., sines] = found
+        return both
+
+    def in_sd(self, errors: Floats, mean: Floats, sd: Floats) -> Floats:
+        """From the errors [mean or sd, measure] of these moments. An angle's are its own."""
+        least, pairs = self.least_sd(mean, sd), self.pairs
+        found = errors / np.maximum(sd, least)
+        length = np.maximum(np.hypot(*mean[pairs]), circular.LEAST_LENGTH)
+        unit = self.on_circles(mean, sd)[1][pairs[0]].clip(
+            least[pairs].max(axis=0), circular.WIDEST
+        )
+        shift = np.hypot(*errors[0][pairs])
+        stretch = np.minimum(shift, (sd * errors[1])[pairs].sum(axis=0) / length)
+        found[:, pairs] = np.array([shift, stretch / unit])[:, None] / (length * unit)
+        return found
+
     def values(self, draws: Floats) -> Floats:
+        """The numeric measures, on the last axis."""
+        values, (cosines, sines) = self.as_numbers(draws), self.pairs
+        values[..., cosines], values[..., sines] = (
+            np.cos(values[..., sines]),
+            np.sin(values[..., sines]),
+        )
+        return values
+
+    def as_numbers(self, draws: Floats) -> Floats:
         """Those of the numeric variables, on the last axis."""
         values = draws[..., self.numeric]
         for k, own in self.numbers.items():

@@ -21,6 +21,7 @@ from synaprior.program.signals import Signal, signal
 from synaprior.program.wiring import Wiring
 from synaprior.run.loop import followed, streaming_program
 from synaprior.run.machine import Machine
+from synaprior.support import circular
 from synaprior.support.checks import Floats
 
 _PRODUCTS_AT_ONCE = 5_000_000
@@ -118,9 +119,8 @@ def _watched(stage: Stage, heard: Signal) -> list[Operation]:
 
 
 @np.errstate(all="ignore")
-def gap_in_sd(answers: Floats, expected: Floats) -> Floats:
+def gap_in_sd(answers: Floats, expected: Floats, is_angle: Any = False) -> Floats:
     """Each row holds means and then sd. A value with no sd is judged against its own size."""
-    mean, sd = np.hsplit(expected, 2)
-    gaps = np.abs(answers - expected)
-    scale = np.tile(np.where(sd > 0, sd, 1e-6 * np.abs(mean)), 2)
-    return np.where(gaps == 0, 0, gaps / scale).max(axis=1, initial=0)
+    gaps, sd = circular.gaps(np.hsplit(answers, 2), due := np.hsplit(expected, 2), is_angle)
+    scale = np.where(sd > 0, sd, 1e-6 * np.abs(due[0]))
+    return np.where(gaps == 0, 0, gaps / scale).max(axis=(0, 2), initial=0)

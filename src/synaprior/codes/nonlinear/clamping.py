@@ -16,6 +16,7 @@ from synaprior.errors import InputError
 from synaprior.models.nonlinear.equation import Equation
 from synaprior.models.nonlinear.expressions import variables_in
 from synaprior.support.checks import Floats, Mask
+from synaprior.support.circular import wrapped
 
 _ZERO = 1e-12  # A decoded probability or rate below this may be rounding.
 
@@ -45,6 +46,8 @@ class Clamping:
         # The slow currents that follow the force, and those that are offered other states.
         self.moving = self.first_slots[:-1][self.hidden & ~np.array(discrete)]
         self.switching = np.flatnonzero((self.hidden & discrete)[self.owners])
+        on_circle = np.array([e.support == "circle" for e in model.equations])
+        self.is_circling = on_circle[self.owners[self.moving]]  # Of the moving currents.
         self._spare: dict[Any, Copies] = {}
         self._refuse_unanswerable()
 
@@ -95,7 +98,14 @@ class Clamping:
         decoded, _ = pass_down(self.model, self.circuit.wiring, currents, rng, only=only, read=read)
         values = np.tile(self.values, (currents.shape[1], 1))
         values[:, read] = decoded.T
-        return values
+        return wrapped(values, self.model.is_angle)
+
+    def embedded(self, currents: Floats) -> Floats:
+        """The moving ones of [record, current, copy], with each angle as its cosine and sine."""
+        angles, others = (
+            currents[:, self.moving[k]] for k in (self.is_circling, ~self.is_circling)
+        )
+        return np.concatenate([others, np.cos(angles), np.sin(angles)], axis=1)
 
     @np.errstate(all="ignore")
     def holds_a_zero(self, outputs: Floats) -> bool:
@@ -109,6 +119,8 @@ class Clamping:
             own = arguments[slice(*self.first_arguments[i : i + 2])]
             is_count = equation.support == "count"
             if is_count and ((values[i] > 0.5) & (equation.moments(*own)[0] < _ZERO)).any():
+                return True
+            if is_count and (values[i] > equation.distribution.most(*own) + 0.5).any():
                 return True
             if equation.states:
                 own = np.array([1 - own[0], own[0]]) if equation.support == "binary" else own

@@ -33,8 +33,9 @@ def currents_for(
 ) -> Floats:
     """[slot, copy]: the slow currents that stand for a variable's values.
 
-    A positive variable is held as its logarithm, and a bounded one as its log odds. A variable
-    with states has a current for each. A ``non_centred`` one is held as its standardised error.
+    A positive variable is held as its logarithm, and a bounded one as its log odds. An angle's
+    current may go round and round. A variable with states has a current for each. A ``non_centred``
+    one is held as its standardised error.
     """
     support = equation.support
     if equation.states:
@@ -93,6 +94,8 @@ class Densities:
             value = weighted(enumerate(self.slots[i]))
         elif support == "positive":
             value, self.log_jacobians[i] = graph.exp(z), z
+        elif support == "circle" and self.model.names[i] in self.model.angles.seen_wrapped:
+            value = graph.atan2(graph.sin(z), graph.cos(z))
         elif support in ("unit", "interval"):
             value = graph.logistic(z)
             self.log_jacobians[i] = total(graph.log(value), graph.log(less(number(1), value)))
@@ -132,7 +135,7 @@ class Densities:
             case "log":
                 return self._log(args[0])
         in_neurons: Any = FUNCTIONS[expression.op].in_neurons
-        return in_neurons(graph, self.signal(args[0]))
+        return in_neurons(graph, *map(self.signal, args))
 
     def _product(self, factors: list[Sum]) -> Sum:
         """Constants come last, so that multiples of one product share its populations."""

@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from synaprior.cells.functions import EXP, IDENTITY, LOG, LOGISTIC, SIN, SQUARE
+from synaprior.models.nonlinear.functions import as_series
 from synaprior.support.checks import Floats
 
 Sum = dict[int, float]  # The weight of each node.
@@ -18,6 +20,8 @@ ONE = -1  # The node whose output is always 1.
 STATE, PRODUCT = -2, -3
 _LONGEST_SUM, _RUNAWAY = 8, 10
 _KINK = 1e-4  # The width of abs's bend, as a share of its input's usual size if that is below 1.
+_SHIFT = 24.0
+_SIDE = 1e9  # The gain of the cells that tell which side of 0 a sine is.
 _IDEAL: dict[int, Callable[[Floats], Floats]] = {
     IDENTITY: np.positive,
     SQUARE: np.square,
@@ -73,8 +77,8 @@ class Graph:
         self.owner = 0  # The variable for which new nodes are made.
         self._known: dict[object, int] = {}
         # Nodes with one bounded slope, where the chain rule would multiply a huge and a tiny one:
-        # the signal that each is a function of, and what makes that slope.
-        self._shortcuts: dict[int, tuple[Sum, Callable[[], Sum]]] = {}
+        # what makes each signal that it is a function of, with that slope.
+        self._shortcuts: dict[int, Callable[[], list[tuple[Sum, Sum]]]] = {}
         self._derivatives: dict[int, dict[int, Sum]] = {}  # Of a node, by each state.
         self._ones = np.ones(n_samples)
 
@@ -118,7 +122,7 @@ class Graph:
     def softplus(self, signal: Sum) -> Sum:
         output = self._population(LOG, total(number(1), self._population(EXP, signal)))
         if constant(signal) is None:
-            self._shortcuts[min(output)] = signal, lambda: self.logistic(signal)
+            self._shortcuts[min(output)] = lambda: [(signal, self.logistic(signal))]
         return output
 
     def sin(self, signal: Sum) -> Sum:
@@ -152,8 +156,37 @@ class Graph:
         sharp = self.exp(scaled(0.5, self._population(LOG, square)))
         rounding = scaled(bend, self.softplus(scaled(-2 / bend, sharp)))
         output = self._population(IDENTITY, total(sharp, rounding))
-        self._shortcuts[min(output)] = signal, lambda: self.tanh(scaled(1 / bend, signal))
+        self._shortcuts[min(output)] = lambda: [(signal, self.tanh(scaled(1 / bend, signal)))]
         return output
+
+    def extreme(self, sign: int, a: Sum, b: Sum) -> Sum:
+        """The larger, or for a negative sign the smaller."""
+        return weighted([(0.5, a), (0.5, b), (sign / 2, self.abs(less(a, b)))])
+
+    def atan2(self, y: Sum, x: Sum) -> Sum:
+        """A guess is turned by the sine of its error, which cubes that error each time."""
+        squares = total(self.square(x), self.square(y))
+        shrinking = self.exp(scaled(-0.5, self.log(squares, 1e-20 * self.usual_size(squares))))
+        cosine, sine = (self.product(own, shrinking) for own in (x, y))
+        side = self.tanh(total(scaled(_SIDE, sine), number(10)))  # So that a half turn is +pi.
+        angle = self.product(side, scaled(np.pi / 2, less(number(1), cosine)))
+        for _ in range(3):
+            parts = self.product(sine, self.cos(angle)), self.product(cosine, self.sin(angle))
+            angle = self._population(IDENTITY, total(angle, less(*parts)))
+        if constant(angle) is None:
+            self._shortcuts[min(angle)] = lambda: [
+                (y, self.product(cosine, shrinking)),
+                (x, scaled(-1, self.product(sine, shrinking))),
+            ]
+        return angle
+
+    def normal_cdf(self, x: Sum) -> Sum:
+        """By way of its log odds, so that the logarithms of both tails are accurate."""
+        square = self.square(x)
+        log = scaled(-1, self.log(total(number(1), scaled(1 / _SHIFT, square))))
+        terms = as_series(_odds_beyond_square, _SHIFT)(log, lambda k: self.exp(scaled(k, log)))
+        slope = self.exp(scaled(0.5, self.log(weighted([(0.25, square), *terms]))))
+        return self.logistic(self.product(x, slope))
 
     def product(self, a: Sum, b: Sum) -> Sum:
         for one, other in ((a, b), (b, a)):
@@ -243,8 +276,7 @@ class Graph:
         if index in self._derivatives:
             return [({state: 1.0}, part) for state, part in self._derivatives[index].items()]
         if index in self._shortcuts:
-            source, slope = self._shortcuts[index]
-            return [(source, slope())]
+            return self._shortcuts[index]()
         if kind == PRODUCT:
             return [(x, rest[0]), (rest[0], x)]
         slopes: dict[int, Callable[[], Sum]] = {
@@ -278,6 +310,13 @@ class Graph:
                 Node(kind, (signal,), role, self.owner, self._smooth(signal), samples)
             )
         return {self._known[key]: 1.0}
+
+
+def _odds_beyond_square(squares: Floats) -> Floats:
+    """The normal log odds at x is x times the root of x^2/4 plus this."""
+    x = np.sqrt(np.maximum(squares, 1e-10))
+    excess = special.log_ndtr(x) - np.log(special.erfcx(x / 2**0.5) / 2)
+    return excess + (excess / x) ** 2
 
 
 def _tempered(exponents: Floats) -> Floats:

@@ -11,6 +11,7 @@ from synaprior.codes.nonlinear.densities import currents_for
 from synaprior.models.nonlinear.distributions.distribution import log_logistic_slope
 from synaprior.models.nonlinear.equation import Equation
 from synaprior.support.checks import Floats
+from synaprior.support.circular import wrapped
 
 _SPREAD = 1.6  # Of the logarithm of the distance. Half of the draws are beyond 3 scales.
 _FURTHEST, _FURTHEST_LOG = 1e4, 14.0  # In scales; and for a variable that is held as a logarithm.
@@ -35,6 +36,7 @@ class Wide:
             return
         self.centre, self.scale = self._centre_and_scale()
         reach = _FURTHEST if self.equation.support == "real" else _FURTHEST_LOG / self.scale
+        reach = np.pi / self.scale if equation.support == "circle" else reach
         self.cut = expit(-np.arcsinh(reach) / _SPREAD)
 
     @np.errstate(all="ignore")
@@ -64,6 +66,8 @@ class Wide:
     def _centre_and_scale(self) -> tuple[Floats, Floats]:
         if not self.arguments:
             return np.zeros(1), np.full(1, _FLAT_SCALE)
+        if self.equation.support == "circle":
+            return self.arguments[0], (1 + self.arguments[1]) ** -0.5
         if self.equation.distribution.is_shifted:
             return self.arguments[-2], self.arguments[-1]
         quartiles = (self.equation.quantile(u, *self.arguments) for u in (0.25, 0.75))
@@ -77,15 +81,15 @@ class Wide:
             scale = self.scale
             return np.log(scale / ((values + scale) * (values + scale + 1)))
         currents = currents_for(self.equation, values, self.arguments)[0]
-        distances = (currents - self.centre) / self.scale
+        distances = wrapped(currents - self.centre, self.equation.support == "circle") / self.scale
         odds = np.abs(np.arcsinh(distances)) / _SPREAD
         slope = _SPREAD * self.scale * np.sqrt(1 + distances**2) * (1 - 2 * self.cut)
         return -odds - np.log(slope * (1 + np.exp(-odds)) ** 2) - self._value(currents)[1]
 
     def _value(self, currents: Floats) -> tuple[Floats, Floats | float]:
         """What the currents stand for, and the log of its slope against them."""
-        if self.equation.support == "real":
-            return currents, 0.0
+        if self.equation.support in ("real", "circle"):
+            return wrapped(currents, self.equation.support == "circle"), 0.0
         if self.equation.support == "positive":
             return np.exp(currents), currents
         low, high = self.arguments if self.equation.support == "interval" else (0, 1)

@@ -55,12 +55,13 @@ def recorded_stream(
     right = tracker.follow(tracker.reference or wiring, np.zeros(tracker.belief_size), whole)
     tables, errors = [tracker.tables(own) for own in found.answers], found.error.T.ravel()
     by_case = np.arange(n_runs * n_rows).reshape(n_runs, n_rows).T.ravel()
-    answers = {
-        name: pd.concat([own[name] for own in tables]).iloc[by_case]
-        for name, table in tables[0].items()
-        if table is not None
-    }
-    answers |= {
+
+    def stacked(each: list[Fields]) -> Fields:
+        names = (name for name, table in each[0].items() if isinstance(table, pd.DataFrame))
+        return {name: pd.concat([own[name] for own in each]).iloc[by_case] for name in names}
+
+    answers = stacked(tables) | {
+        "densities": stacked([own.get("densities", {}) for own in tables]),
         "status": pd.Series(tracker.grades(errors, tracker.tolerance)),
         "error": pd.Series(errors),
     }

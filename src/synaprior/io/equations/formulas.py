@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from functools import partial, reduce
 
 import numpy as np
 
@@ -57,7 +58,14 @@ class FormulaParser(Parser[Expression]):
                 remedy = f"for a product, write {function}*(...)"
             raise InputError(f"'{function}' is not a function; {remedy}")
         args = self.arguments()
-        if len(args) != 1:
+        if function in ("min", "max") and len(args) > 1:
+            return reduce(partial(apply, function), args)
+        if FUNCTIONS[function].n_arguments == 2 and len(args) != 2:
+            form = "y, x" if function == "atan2" else "a, b"
+            raise InputError(
+                f"{function} takes 2 arguments, not {len(args)}; write {function}({form})"
+            )
+        if len(args) != FUNCTIONS[function].n_arguments:
             others = "log(x)/log(base)" if function == "log" else "any shift or scale inside it"
             raise InputError(f"{function} takes 1 argument, not {len(args)}; write {others}")
         return apply(function, *args)
@@ -86,7 +94,10 @@ class FormulaParser(Parser[Expression]):
         name, family, self.position = self.tokens[0].text, self.tokens[2].text, 4
         if family not in hints.distribution_names():
             remedy = hints.distribution_hint(family)
-            if family in FUNCTIONS and count_arguments(self.tokens) == 1:
+            if (
+                family in FUNCTIONS
+                and count_arguments(self.tokens) == FUNCTIONS[family].n_arguments
+            ):
                 remedy = f"write {name} = {family}(...), or {name} ~ normal({family}(...), sd)"
             elif family == "flat":
                 remedy = f"write a flat prior as {name} ~~ flat"

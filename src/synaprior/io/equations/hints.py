@@ -1,6 +1,6 @@
 """What to say of an unknown distribution or function, without leading to another model.
 
-Names that look alike seldom mean the same: binomial and normal, or log10 and log. And one name may
+Names that look alike seldom mean the same: lognormal and normal, or log10 and log. And one name may
 take other arguments elsewhere, as BUGS's dnorm takes a precision.
 """
 
@@ -13,11 +13,15 @@ from synaprior.models.nonlinear.functions import FUNCTIONS
 _REWRITTEN_DISTRIBUTIONS = {
     "cauchy": "student_t(1, location, scale)",
     "bernoullilogit": "bernoulli(logistic(x))",
+    "binomiallogit": "binomial(n, logistic(x))",
     "poissonlog": "poisson(exp(x))",
 }
 _SAME_FUNCTIONS = {
     **dict.fromkeys(("sigmoid", "expit", "invlogit", "ilogit", "plogis"), "logistic"),
-    **{"ln": "log", "fabs": "abs", "log1pexp": "softplus"},
+    **{"ln": "log", "fabs": "abs", "log1pexp": "softplus", "arctan2": "atan2"},
+    **dict.fromkeys(("phi", "pnorm", "ndtr", "normcdf", "stdnormalcdf"), "normal_cdf"),
+    **dict.fromkeys(("minimum", "fmin", "pmin"), "min"),
+    **dict.fromkeys(("maximum", "fmax", "pmax"), "max"),
 }
 _REWRITTEN_FUNCTIONS = {
     "log10": "log(x)/log(10)",
@@ -26,7 +30,8 @@ _REWRITTEN_FUNCTIONS = {
     "expm1": "exp(x) - 1",
     "logit": "log(p/(1 - p))",
     "tan": "sin(x)/cos(x)",
-    "relu": "(x + abs(x))/2",
+    "relu": "max(x, 0)",
+    "atan": "atan2(x, 1)",
     "pow": "x^y",
     "square": "x^2",
 }

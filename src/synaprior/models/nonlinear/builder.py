@@ -20,8 +20,8 @@ class ModelBuilder:
     """Each method adds a variable, and returns it for use in later arguments.
 
     Variables combine with ``+ - * / **``, ``abs``, ``sum``, ``@``, NumPy's ``exp``, ``log``,
-    ``log1p``, ``sqrt``, ``tanh``, ``sin``, ``cos`` and ``logaddexp(0, x)``, and SciPy's ``expit``,
-    ``gammaln``, ``betaln`` and ``xlogy``.
+    ``log1p``, ``sqrt``, ``tanh``, ``sin``, ``cos``, ``arctan2``, ``minimum``, ``maximum`` and
+    ``logaddexp(0, x)``, and SciPy's ``expit``, ``ndtr``, ``gammaln``, ``betaln`` and ``xlogy``.
     """
 
     def __init__(self) -> None:
@@ -84,6 +84,10 @@ class ModelBuilder:
     def half_cauchy(self, name: Name, scale: Operand) -> Expression:
         return self._add(name, "half_cauchy", (scale,))
 
+    def von_mises(self, name: Name, mean: Operand, kappa: Operand) -> Expression:
+        """An angle in radians, which is uniform if ``kappa`` is 0."""
+        return self._add(name, "von_mises", (mean, kappa))
+
     def bernoulli(self, name: Name, p: Operand) -> Expression:
         return self._add(name, "bernoulli", (p,))
 
@@ -99,6 +103,13 @@ class ModelBuilder:
 
     def poisson(self, name: Name, rate: Operand) -> Expression:
         return self._add(name, "poisson", (rate,))
+
+    def binomial(self, name: Name, n: Operand, p: Operand) -> Expression:
+        return self._add(name, "binomial", (n, p))
+
+    def negative_binomial(self, name: Name, mean: Operand, shape: Operand) -> Expression:
+        """Its variance is ``mean + mean**2 / shape``."""
+        return self._add(name, "negative_binomial", (mean, shape))
 
     def flat(self, name: Name) -> Expression:
         return self._add(name, "flat", ())

@@ -71,6 +71,8 @@ class Equation:
         for kind, array in zip(self.distribution.arguments.values(), arrays, strict=False):
             if kind in ("positive", "rate"):
                 allowed = allowed & (array > 0 if kind == "positive" else array >= 0)
+            elif kind == "whole":
+                allowed = allowed & (abs(array - array.round()) < 1e-6)
         return np.where(allowed, result, -np.inf)
 
     def draw(self, rng: np.random.Generator, *args: Any) -> Floats:

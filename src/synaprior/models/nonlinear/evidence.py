@@ -13,6 +13,7 @@ from synaprior.models.nonlinear.equation import Equation
 from synaprior.models.nonlinear.expressions import Expression, variable
 from synaprior.models.nonlinear.network import NonlinearNetwork
 from synaprior.support.checks import Floats, Mask
+from synaprior.support.circular import wrapped
 from synaprior.support.names import listing
 
 
@@ -36,6 +37,8 @@ def prepare_evidence(
     """Check cases and interventions against a model."""
     given, n_own = read_cases(model, cases, do, evidence_sd), len(model.names)
     model, values = _with_sensors(model, given)
+    if model.is_angle.any():
+        values = wrapped(values, model.is_angle)
     intervened = np.pad(given.intervened, [(0, 0), (0, len(model.names) - n_own)])
     for i in np.flatnonzero(~np.isnan(values).all(axis=0)):
         _check_support(model, int(i), values, intervened[:, i])
@@ -43,18 +46,24 @@ def prepare_evidence(
 
 
 def _with_sensors(model: NonlinearNetwork, given: Given) -> tuple[NonlinearNetwork, Floats]:
-    """A reading is exact evidence about a noisy child, whose log sd is observed too."""
+    """A reading is exact evidence about a noisy child, whose log sd is observed too.
+
+    An angle's is von Mises, with a concentration of 1/sd^2.
+    """
     if not len(given.measured):
         return model, given.values
     names, equations, columns = list(model.names), list(model.equations), [given.values]
-    for k, name in enumerate(model.names[i] for i in given.measured):
+    for k, i in enumerate(given.measured):
+        name, noise = model.names[i], given.noise[:, k]
         names += [f"{name} (log sd)", f"{name} (as measured)"]
-        sd, noise = Expression("exp", (variable(names[-2]),)), given.noise[:, k]
-        equations += [Equation("flat"), Equation("normal", (variable(name), sd))]
+        family, power = ("von_mises", -2) if model.is_angle[i] else ("normal", 1)
+        spread = Expression("exp", (power * variable(names[-2]),))
+        equations += [Equation("flat"), Equation(family, (variable(name), spread))]
         columns += [np.log(np.where(noise > 0, noise, 1)) / 2, given.readings[:, k]]
     return NonlinearNetwork(tuple(names), tuple(equations)), np.column_stack(columns)
 
 
+@np.errstate(invalid="ignore")
 def _check_support(model: NonlinearNetwork, i: int, values: Floats, is_set: Mask) -> None:
     name, equation, x = model.names[i], model.equations[i], values[:, i]
     if equation.family == "equals":
@@ -65,10 +74,21 @@ def _check_support(model: NonlinearNetwork, i: int, values: Floats, is_set: Mask
         )
     support, (low, high) = equation.support, model.supports[name]
     lows, highs = np.full(len(x), low), np.full(len(x), high)
-    if support == "interval":
+    if support in ("interval", "count"):
         known = ~is_set & ~np.isnan(values[:, list(model.parents[i])]).any(axis=1)
         given = {model.names[p]: values[known, p] for p in model.parents[i]}
-        lows[known], highs[known] = equation.arguments_at(given)
+        arguments = equation.arguments_at(given)
+        if support == "count":
+            arguments = [np.zeros(1), equation.distribution.most(*arguments)]
+        lows[known], highs[known] = arguments
+    if (
+        support == "count"
+        and (is_odd := np.isfinite(highs) & (abs(highs - highs.round()) > 1e-9)).any()
+    ):
+        raise InputError(
+            f"row {is_odd.argmax() + 1}: the n of '{name}' is {highs[is_odd][0]:.12g}; give a "
+            "whole number of trials"
+        )
     wrong = (x < lows) | (x > highs) | ((x % 1 > 0) & (support == "count"))
     ranges, is_open = [model.bounds(arg) for arg in equation.arguments], False
     for k, end in enumerate((low, high) if support in ("positive", "unit") else ()):
@@ -77,7 +97,8 @@ def _check_support(model: NonlinearNetwork, i: int, values: Floats, is_set: Mask
     if wrong.any():
         row = int(wrong.argmax())
         allowed = {
-            "count": "a whole number of 0 or more",
+            "count": "a whole number of 0 or more"
+            + f", up to {highs[row]:g}" * bool(highs[row] < np.inf),
             "positive": "a number above 0" if is_open else "a number of 0 or more",
             "unit": "a number above 0 and below 1",
         }.get(support, f"a number from {lows[row]:g} to {highs[row]:g}")

@@ -16,7 +16,8 @@ from synaprior.support.checks import Floats, frozen
 
 _DEEPEST = 100
 MOST_TERMS = 2_000_000  # In one expression or one model, with every repeat counted.
-_N_ARGS = {"number": 0, "variable": 0, "/": 2, "^": 2} | dict.fromkeys(FUNCTIONS, 1)
+_N_ARGS = {"number": 0, "variable": 0, "/": 2, "^": 2}
+_N_ARGS |= {name: own.n_arguments for name, own in FUNCTIONS.items()}
 Operand: TypeAlias = "Expression | float"
 
 
@@ -110,8 +111,8 @@ class Expression:
         if method != "__call__" or options or ufunc.__name__ not in _UFUNCS:
             raise InputError(
                 f"{ufunc.__name__} cannot stand in a model; use + - * / ** and NumPy's exp, log, "
-                "log1p, sqrt, abs, tanh, sin and cos, SciPy's expit, gammaln, betaln and xlogy, or "
-                "logaddexp(0, x) for softplus"
+                "log1p, sqrt, abs, tanh, sin, cos, arctan2, minimum and maximum, SciPy's expit, "
+                "ndtr, gammaln, betaln and xlogy, or logaddexp(0, x) for softplus"
             )
         build = _UFUNCS[ufunc.__name__]
         if any(isinstance(item, np.ndarray | list | tuple) for item in inputs):
@@ -134,8 +135,8 @@ _NO_VALUE = (
 )
 
 
-def _function(name: str) -> Callable[[Expression], Expression]:
-    return lambda x: apply(name, x)
+def _function(name: str) -> Callable[..., Expression]:
+    return lambda *operands: apply(name, *operands)
 
 
 _UFUNCS: dict[str, Callable[..., Expression]] = {
@@ -143,6 +144,10 @@ _UFUNCS: dict[str, Callable[..., Expression]] = {
     "absolute": _function("abs"),
     "fabs": _function("abs"),
     "expit": _function("logistic"),
+    "ndtr": _function("normal_cdf"),
+    "arctan2": _function("atan2"),
+    "minimum": _function("min"),
+    "maximum": _function("max"),
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -11,25 +12,26 @@ from scipy import special
 Interval = tuple[float, float]
 ANYTHING = (-math.inf, math.inf)
 # What an argument may be: "positive" excludes 0, and "rate" and "probability" allow it.
-Range = Literal["real", "positive", "rate", "probability"]
+Range = Literal["real", "positive", "rate", "probability", "whole"]
 
 
 @dataclass(frozen=True)
 class Function:
-    """``bounds`` takes the function and an interval. ``in_neurons`` takes the compiler's graph
-    and a signal. ``feature`` is what quadrature must look out for: an argument at which the
-    function levels off, or one of 0, where it bends at every scale.
+    """``bounds`` takes the function and each argument's ends. ``in_neurons`` takes the compiler's
+    graph and signals. ``feature`` is what quadrature must look out for: an argument at which the
+    function levels off, or one of 0 or two that are equal, where it bends at every scale.
     """
 
-    of_numbers: Callable[[Any], Any]
-    in_neurons: Callable[[Any, Any], Any] | None  # None if the compiler takes the argument apart.
-    bounds: Callable[[Any, float, float], Interval]
+    of_numbers: Callable[..., Any]
+    in_neurons: Callable[..., Any] | None  # None if the compiler takes the argument apart.
+    bounds: Callable[..., Interval]
     domain: Range
     feature: Literal["levels off", "bends", "none"]
+    n_arguments: int = 1
 
 
-def _rising(function: Any, low: float, high: float) -> Interval:
-    return function(low), function(high)
+def _rising(function: Any, *ends: float) -> Interval:
+    return function(*ends[::2]), function(*ends[1::2])
 
 
 def _rising_from_0(function: Any, low: float, high: float) -> Interval:
@@ -52,6 +54,19 @@ def _softplus(x: Any) -> Any:
     return np.logaddexp(0.0, x)
 
 
+@cache
+def as_series(function: Callable[[Any], Any], shift: float) -> Callable[[Any, Any], list[Any]]:
+    """A smooth function of x >= 0 that grows as a logarithm, in a form that populations can decode.
+
+    With ``t = shift / (x + shift)``, it is a weighted sum of log t and of powers of t. The result
+    takes log t, and a way to raise t to a power, and gives each weight with its term.
+    """
+    t, powers = (1 + np.cos(np.linspace(0, np.pi, 200)[:-1])) / 2, [0.9, *range(13)]
+    basis = np.column_stack([np.log(t), t[:, None] ** powers])
+    weights = np.linalg.lstsq(basis, function(shift / t - shift))[0].tolist()
+    return lambda log, raised: list(zip(weights, [log, *map(raised, powers)], strict=True))
+
+
 FUNCTIONS = {
     "exp": Function(np.exp, lambda g, x: g.exp(x), _rising, "real", "levels off"),
     "log": Function(np.log, None, _rising_from_0, "positive", "none"),
@@ -64,5 +79,13 @@ FUNCTIONS = {
     "cos": Function(np.cos, lambda g, x: g.cos(x), _wave, "real", "none"),
     "lgamma": Function(
         special.gammaln, lambda g, x: g.log_gamma(x), lambda *_: ANYTHING, "positive", "none"
+    ),
+    "normal_cdf": Function(
+        special.ndtr, lambda g, x: g.normal_cdf(x), _rising, "real", "levels off"
+    ),
+    "min": Function(np.minimum, lambda g, *x: g.extreme(-1, *x), _rising, "real", "bends", 2),
+    "max": Function(np.maximum, lambda g, *x: g.extreme(1, *x), _rising, "real", "bends", 2),
+    "atan2": Function(
+        np.arctan2, lambda g, *x: g.atan2(*x), lambda *_: (-math.pi, math.pi), "real", "none", 2
     ),
 }

@@ -35,7 +35,7 @@ def _bounds(expression: Expression, known: Mapping[str, Interval]) -> Interval:
     elif op == "^":
         low, high = _power(*parts)
     else:
-        low, high = _function(op, parts[0])
+        low, high = _function(op, *parts)
     low, high = float(low), float(high)
     return -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
 
@@ -73,6 +73,6 @@ def _power(base: Interval, exponent: Interval) -> Interval:
     return float(corners.min()), float(corners.max())
 
 
-def _function(name: str, argument: Interval) -> Interval:
+def _function(name: str, *arguments: Interval) -> Interval:
     function = FUNCTIONS[name]
-    return function.bounds(function.of_numbers, *argument)
+    return function.bounds(function.of_numbers, *sum(arguments, ()))

@@ -13,16 +13,17 @@ from synaprior.models.discrete.numbers import state_values
 from synaprior.models.graph import check_names
 from synaprior.models.network import StaticNetwork
 from synaprior.models.nonlinear import intervals
+from synaprior.models.nonlinear.angles import Angles
 from synaprior.models.nonlinear.equation import Equation
 from synaprior.models.nonlinear.expressions import MOST_TERMS, Expression, walk
 from synaprior.models.nonlinear.functions import ANYTHING, Interval
 from synaprior.models.nonlinear.ranges import range_fault
-from synaprior.support.checks import Array, Floats, Seed
+from synaprior.support.checks import Array, Floats, Mask, Seed
 from synaprior.support.names import suggestion
 
 _MOST_VARIABLES = 100_000
 _MOST_GENERATIONS = 10_000
-_SUPPORTS = {"real": ANYTHING, "unit": (0.0, 1.0)}
+_SUPPORTS = {"real": ANYTHING, "unit": (0.0, 1.0), "circle": (-math.pi, math.pi)}
 
 
 class NodeError(InputError):
@@ -79,6 +80,8 @@ class NonlinearNetwork(StaticNetwork):
         equation = self.equations[i]
         if equation.family == "equals" or all(part.op == "number" for part in equation.arguments):
             return 0.0
+        if equation.support == "circle" and (kappa := equation.arguments[1]).op == "number":
+            return float(np.sqrt(equation.moments(0.0, np.float64(kappa.value))[2]))
         is_plain = equation.family == "normal" and equation.arguments[1].op == "number"
         return float(equation.arguments[1].value) if is_plain else np.nan
 
@@ -108,9 +111,20 @@ class NonlinearNetwork(StaticNetwork):
                 known[name] = ends[0][0], ends[-1][1]
             elif equation.states:
                 known[name] = 0.0, len(equation.states) - 1.0
+            elif equation.support == "count":
+                highs = (intervals.bounds(arg, known)[1] for arg in equation.arguments)
+                known[name] = 0.0, equation.distribution.most(*highs)
             else:
                 known[name] = _SUPPORTS.get(equation.support, (0.0, math.inf))
         return known
+
+    @cached_property
+    def angles(self) -> Angles:
+        return Angles(self.parents_first)
+
+    @cached_property
+    def is_angle(self) -> Mask:
+        return self.columns.isin(self.angles.names)
 
     @property
     def parents_first(self) -> dict[str, Equation]:

@@ -30,12 +30,14 @@ class _Rule(NamedTuple):
     high: float
     allows_zero: bool
     remedy: str
+    is_whole: bool = False
 
 
 _RULES = {
     "positive": _Rule(0, math.inf, False, _ABOVE_0),
     "rate": _Rule(0, math.inf, True, _ABOVE_0),
     "probability": _Rule(0, 1, True, "keep it from 0 to 1, as with logistic()"),
+    "whole": _Rule(0, math.inf, True, "keep it a whole number of 0 or more", True),
     "total": _Rule(1 - ROUNDING, 1 + ROUNDING, True, f"make it 1, within {ROUNDING:g}"),
     "width": _Rule(0, math.inf, False, "keep high above low"),
     "divisor": _Rule(-math.inf, math.inf, False, "keep it away from 0"),
@@ -54,7 +56,9 @@ def range_fault(equations: Equations, supports: Supports) -> tuple[str, str] | N
     unproven = []
     for name, demand in ((name, d) for name, e in equations.items() for d in _demands(e)):
         (low, high), rule = intervals.bounds(demand.expression, supports), demand.rule
-        if low == high and (not rule.low <= low <= rule.high or not (low or rule.allows_zero)):
+        if rule.is_whole and (low != high or low % 1):
+            unproven.append((name, demand._replace(n_trials=_N_PRIOR)))  # A known input is spared.
+        elif low == high and (not rule.low <= low <= rule.high or not (low or rule.allows_zero)):
             if demand.rule is not _RULES["total"] or abs(low - 1) > ROUNDING + _SLACK:
                 return name, f"{demand.what} is {low:g}; {rule.remedy}"
         elif low < rule.low or high > rule.high or (low <= 0 <= high and not rule.allows_zero):
@@ -125,10 +129,15 @@ def _far(equation: Equation, args: list[Floats], share: Floats) -> Floats:
     if support in ("unit", "interval"):
         low, high = args if support == "interval" else (0, 1)
         return np.asarray(low + (high - low) * np.sin(share * np.pi / 2) ** 2)
+    if support == "circle":
+        return np.pi * (2 * share - 1)
     if support == "real":
         return np.asarray(np.sinh(20 * (share - 0.5)))
     size = 10 ** (10 * share - 6)
-    return np.floor(size) * (equation.moments(*args)[0] > 0) if support == "count" else size
+    if support != "count":
+        return size
+    counts = np.minimum(np.floor(size), equation.distribution.most(*args))
+    return counts * (equation.moments(*args)[0] > 0)
 
 
 def _fault(
@@ -136,7 +145,10 @@ def _fault(
 ) -> str | None:
     rule = demand.rule
     found = np.atleast_1d(evaluate(demand.expression, values))[: demand.n_trials]
-    trials = np.flatnonzero((found < rule.low - _SLACK) | (found > rule.high + _SLACK)).tolist()
+    is_wrong = (found < rule.low - _SLACK) | (found > rule.high + _SLACK)
+    trials = np.flatnonzero(
+        is_wrong | rule.is_whole & (abs(found - found.round()) > _SLACK)
+    ).tolist()
     if not trials and not rule.allows_zero:
         zeros = np.flatnonzero(found == 0)[:5].tolist()
         trials = [t for t in zeros if _is_held_at_zero(demand, needed, supports, values, t)]
@@ -146,6 +158,8 @@ def _fault(
     for name in variables_in(demand.expression):
         own, states = values[name][trials[0]], needed[name].states
         given.append(f"{name} = {states[int(own)] if states else format(own, '.3g')}")
+    if not given:
+        return f"{demand.what} is {value:g}; {rule.remedy}"
     kind = "negative" if value < 0 else "out of range"
     return f"{demand.what} can be {kind}: it is {value:.3g} at {listing(given, 4)}; {rule.remedy}"
 

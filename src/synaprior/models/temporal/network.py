@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ import pandas as pd
 from synaprior.errors import InputError
 from synaprior.models.discrete.network import DiscreteNetwork
 from synaprior.models.network import Network, StaticNetwork
+from synaprior.models.nonlinear.angles import Angles
 from synaprior.models.nonlinear.equation import Equation
 from synaprior.models.nonlinear.expressions import Expression, number, variable
 from synaprior.models.nonlinear.network import NodeError, NonlinearNetwork
 from synaprior.models.temporal.simulation import simulate
-from synaprior.support.checks import Seed, check_count
+from synaprior.support.checks import Mask, Seed, check_count
 from synaprior.support.names import listing, suggestion
 
 DEEPER_LAG = "a lag reaches back one step; for two, write x1 = lag(x), and then use lag(x1)"
@@ -56,6 +58,14 @@ class TemporalNetwork(Network):
             self._check_lag(past, present)
         if isinstance(self.step, NonlinearNetwork):
             _check_second_step(self.step, self.lagged)
+
+    @cached_property
+    def is_angle(self) -> Mask:
+        """The lag of an angle is one, whatever its start."""
+        names = set(self.step.columns[self.step.is_angle])
+        while not (lags := {lag_name(name) for name in self.lagged if name in names}) <= names:
+            names |= Angles(self.step.parents_first, lags).names
+        return self.step.columns.isin(names)
 
     def sample(self, n_steps: int, *, rng: Seed = None) -> pd.DataFrame:
         """Draw one stream of the model's own variables, a row per time step."""

@@ -17,6 +17,7 @@ from synaprior.reference.nonlinear.plan import Part, parts
 from synaprior.reference.nonlinear.summation import USE_SAMPLE, prepared, summed
 from synaprior.reference.posterior import Posterior
 from synaprior.support.checks import Array, Floats, Indices, Mask
+from synaprior.support.circular import from_resultant, wrapped
 from synaprior.support.names import listing
 
 _TOLERANCE = 1e-5  # The most estimated error, as a share of the mass or of a variable's spread.
@@ -39,7 +40,7 @@ def solve(
     """
     model, offsets = evidence.model, evidence.model.offsets
     values, computed = _with_equations(evidence)
-    mean, sd, logs = values.copy(), np.abs(values) * 0, np.zeros(len(values))
+    mean, sd, logs = wrapped(values, model.is_angle), np.abs(values) * 0, np.zeros(len(values))
     owners = np.repeat(np.arange(len(model.names)), np.diff(offsets))
     chances = 1.0 * (values[:, owners] == np.arange(len(owners)) - offsets[owners])
     impossible = np.zeros(len(values), bool)
@@ -55,12 +56,12 @@ def solve(
             )
         hidden = part.hidden
         states = [k for i in hidden for k in range(offsets[i], offsets[i + 1])]
-        own, of_states = slice(len(hidden)), slice(len(hidden), len(hidden) + len(states))
+        of_states = slice(first := len(hidden) + len(part.angles), first + len(states))
         chance_error = found.mean_error[:, of_states].max(axis=1, initial=0)
         error = np.maximum(share(found.log_error, found.log_mass), chance_error)
         error[impossible[rows]] = 0
         _check_converged(part, rows if row_of_case is None else row_of_case[rows], error)
-        mean[rows[:, None], hidden], sd[rows[:, None], hidden] = _moments(found)[:, :, own]
+        mean[rows[:, None], hidden], sd[rows[:, None], hidden] = _moments(part, found)
         chances[rows[:, None], states] = np.minimum(found.mean[:, of_states], 1)
         logs[rows] += np.nan if model.is_flat[hidden].any() else found.log_mass
     answers = np.hstack([mean[:, :n_own], sd[:, :n_own], chances[:, : offsets[n_own]]])
@@ -68,12 +69,15 @@ def solve(
     return answers, logs
 
 
-def _moments(found: Estimates) -> Floats:
+def _moments(part: Part, found: Estimates) -> Floats:
     """The means and the sds, with NaN for any that did not converge."""
     mean_error, variance_error = found.relative(found.mean_error, found.variance_error)
     has_mean = mean_error < _TOLERANCE
     has_sd = has_mean & (variance_error < _TOLERANCE)
-    return np.where([has_mean, has_sd], [found.mean, np.sqrt(found.variance)], np.nan)
+    mean, sd = both = np.where([has_mean, has_sd], [found.mean, np.sqrt(found.variance)], np.nan)
+    for sine, k in enumerate(part.angles, len(part.hidden)):
+        both[:, :, k] = from_resultant(mean[:, k], mean[:, sine], sd[:, k] ** 2 + sd[:, sine] ** 2)
+    return both[:, :, : len(part.hidden)]
 
 
 def tabulated(model: Network, index: pd.Index, answers: Floats, logs: Floats) -> Posterior:

@@ -23,7 +23,8 @@ _LOG_NEGLIGIBLE = math.log(1e-9)
 
 
 class Integrand:
-    """Its quantities are each hidden variable, then each of their states, then each count's tail.
+    """Its quantities are each hidden variable or, for an angle, its cosine; then the angles' sines;
+    then each state; then each count's tail.
 
     ``n_counts`` is how many values of a hidden count are enumerated.
     """
@@ -143,7 +144,7 @@ class _Points:
 
     def estimates(self) -> Estimates:
         part, rows = self._integrand.part, self._integrand.rows
-        shares, n_hidden = self._chances + self._tails, len(part.hidden)
+        shares, n_hidden = self._chances + self._tails, len(part.hidden) + len(part.angles)
         mean, deviation, variance = np.zeros((3, self._n, n_hidden + len(shares)))
         for k, name in enumerate(part.model.names[i] for i in part.hidden):
             if name in rows:
@@ -154,6 +155,11 @@ class _Points:
                 mean[:, k], deviation[:, k], variance[:, k] = self._leaves[name]
             else:
                 mean[:, k] = self.values[name]
+        for sine, k in enumerate(part.angles, len(part.hidden)):
+            # Only the sum of the two variances is read, so they may as well be equal.
+            length, half = np.exp(-variance[:, [k]] / 2), -np.expm1(-variance[:, [k]]) / 2
+            mean[:, [k, sine]] = length * np.column_stack([np.cos(mean[:, k]), np.sin(mean[:, k])])
+            variance[:, [k, sine]], deviation[:, [k, sine]] = half, np.sqrt(half)
         for k, own in enumerate(shares, n_hidden):
             mean[:, k] = own
         deviation[:, n_hidden:] = variance[:, n_hidden:] = 1  # A probability's error is absolute.

@@ -11,6 +11,7 @@ from synaprior.models.cases import distinct, rows_of_each
 from synaprior.models.nonlinear.evidence import Evidence
 from synaprior.reference.nonlinear.exact import solve
 from synaprior.support.checks import Floats, Indices
+from synaprior.support.circular import wrapped
 
 _SCATTERED, _KEPT = 512, 24  # Points for each joint state: at first, and in the search.
 _AT_REST, _MOST_GENERATIONS = 1e-4, 2_000  # The first is their spread, in posterior sd.
@@ -23,13 +24,14 @@ def exact_mode(evidence: Evidence) -> Floats:
     """
     n = len(evidence.model.names)
     mean, sd, _ = np.hsplit(solve(evidence, n)[0], [n, 2 * n])
+    sd = np.where(is_angle := evidence.model.is_angle, np.minimum(sd, 1), sd)
     marks, modes = np.hstack([np.isnan(evidence.values), evidence.intervened]), np.empty(mean.shape)
     for rows in rows_of_each(distinct(marks)[0]):
         search = _Search(evidence, int(rows[0]))
         size = max(1, _POINTS_AT_ONCE // (_SCATTERED * len(search.states)))
         for own in np.split(rows, range(size, len(rows), size)):
             modes[own] = search.modes(evidence.values[own], mean[own], sd[own])
-    return modes
+    return wrapped(modes, is_angle)
 
 
 class _Search:
@@ -78,6 +80,7 @@ class _Search:
             arguments = equation.arguments_at(named)
             if self.scored[i]:
                 own[:] = own.round() if equation.support == "count" else own
+                own[:] = wrapped(own, equation.support == "circle")
                 total += equation.log_density(own, *arguments)
             elif not self.known[i]:
                 own[:] = equation.mode(*arguments)

@@ -34,6 +34,11 @@ class Part:
         return [i for i, role in self.roles.items() if role != "observed"]
 
     @property
+    def angles(self) -> list[int]:
+        """Their places among the hidden variables."""
+        return [k for k, i in enumerate(self.hidden) if self.model.is_angle[i]]
+
+    @property
     def counts(self) -> list[int]:
         """The enumerated variables that have no last state."""
         return [i for i in self.having("enumerated") if not self.model.states[i]]

@@ -32,6 +32,8 @@ def probes_in(*expressions: Expression) -> Iterator[Probe]:
         feature = FUNCTIONS[part.op].feature if part.op in FUNCTIONS else "none"
         if feature == "levels off":
             yield Probe(part.args[0], False)
+        elif feature == "bends" and len(part.args) == 2:
+            yield Probe(part.args[0] - part.args[1], True)
         elif feature == "bends" or part.op == "/":
             yield Probe(part.args[-1], True)
         elif part.op == "^":

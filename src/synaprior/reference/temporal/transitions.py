@@ -10,7 +10,8 @@ from synaprior.models.temporal.network import TemporalNetwork
 from synaprior.reference.discrete.elimination import Elimination
 from synaprior.reference.nonlinear.exact import solve
 from synaprior.reference.temporal.forward import Transitions, joint_states
-from synaprior.support.checks import Floats, Indices
+from synaprior.support.checks import Floats, Indices, Mask
+from synaprior.support.circular import of_mixture
 
 
 def discrete_transitions(
@@ -66,10 +67,12 @@ def nonlinear_transitions(
     given = nonlinear.Evidence(evidence.model, pd.Index(cases), values, intervened)
     logs, parts = np.full(shape, -np.inf), np.zeros((*shape, 2 * n + len(model.state_columns)))
     parts[cells], logs[cells] = solve(given, n, row_of_case=cases)
-    return Transitions(logs[kinds], lambda shares: _mixed(shares, parts[kinds], n))
+    return Transitions(logs[kinds], lambda shares: _mixed(shares, parts[kinds], model.is_angle[:n]))
 
 
-def _mixed(shares: Floats, parts: Floats, n: int) -> Floats:
+def _mixed(shares: Floats, parts: Floats, is_angle: Mask) -> Floats:
+    n = len(is_angle)
+
     def average(values: Floats) -> Floats:
         return np.asarray(np.einsum("rba,rbav->rv", shares, values))
 
@@ -79,4 +82,10 @@ def _mixed(shares: Floats, parts: Floats, n: int) -> Floats:
     offsets = parts[..., :n] - origin[:, None, None]
     shift = average(offsets)
     variance = average(parts[..., n : 2 * n] ** 2 + (offsets - shift[:, None, None]) ** 2)
-    return np.hstack([origin + shift, np.sqrt(variance), average(parts[..., 2 * n :])])
+    mixed = np.hstack([origin + shift, np.sqrt(variance), average(parts[..., 2 * n :])])
+    for i in np.flatnonzero(is_angle):
+        flat = (
+            own.reshape(len(mixed), -1) for own in (shares, parts[..., i], parts[..., n + i] ** 2)
+        )
+        mixed[:, i], mixed[:, n + i] = of_mixture(*flat)
+    return mixed

@@ -150,6 +150,15 @@ def _combined(a: Any, b: Any, maximise: bool) -> Any:
     return larger(a, b) if maximise else a + b
 
 
+@kernel_part
+def across(x: Any, maximise: bool) -> Any:
+    """The sum or the largest of a vector's entries."""
+    if WIDTH > 4:
+        x = _combined(x, v.swapped_halves(x), maximise)
+    x = _combined(x, v.swapped_pairs(x), maximise)
+    return _combined(x, v.swapped_neighbours(x), maximise)
+
+
 @kernel_routine
 def reduce(op: Instruction) -> None:
     """A is set for the largest, and B if it is over the copies."""
@@ -161,10 +170,7 @@ def reduce(op: Instruction) -> None:
             x = empty
             for i in range(0, n, WIDTH):
                 x = _combined(x, v.padded(read(source, row, i, n), n - i, empty), maximise)
-            if WIDTH > 4:
-                x = _combined(x, v.swapped_halves(x), maximise)
-            x = _combined(x, v.swapped_pairs(x), maximise)
-            write(out, row, 0, 1, _combined(x, v.swapped_neighbours(x), maximise))
+            write(out, row, 0, 1, across(x, maximise))
         return
     for i in range(0, n, WIDTH):
         x = empty

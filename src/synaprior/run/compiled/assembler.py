@@ -27,7 +27,7 @@ from synaprior.program.signals import (
 )
 from synaprior.run.compiled import instructions as code
 from synaprior.run.compiled.firing import TILE
-from synaprior.run.compiled.tables import curve_of, in_fours, scaled, tables_of
+from synaprior.run.compiled.tables import curve_of, in_fours, run_starts, scaled, tables_of
 
 Words = list[Count]
 GENERATOR = signal("generator", dtype=np.uint64)
@@ -141,6 +141,9 @@ class Assembly:
             or (op.plastic.size, op.plastic.is_contiguous) == (weights.nnz, True),
             op,
         )
+        if is_flat and op.plastic is None and (firsts := run_starts(weights)) is not None:
+            runs = _indices(weights.indptr), _indices(firsts), constant(weights.data)
+            return self._instruction(code.PROJECT_RUNS, (height, 1), [], out, source, base, *runs)
         if not (is_flat and (is_short or op.plastic is not None)):
             data = constant(weights.data) if op.plastic is None else op.plastic
             parts = _indices(weights.indptr), _indices(weights.indices), data

@@ -10,7 +10,7 @@ from synaprior.run.compiled.vectors import WIDTH, ints_at, load, longs_at, reals
 from synaprior.support.jit import kernel_part
 
 GATE, MAP, PROJECT, PROJECT_ARCS, FIRE, FIRE_POOLS, NORMALISE = range(7)
-REDUCE, SELECT, DELAY, DRAW, UPDATE, PROJECT_FOURS, REPEAT, END = range(7, 15)
+REDUCE, SELECT, DELAY, DRAW, UPDATE, PROJECT_FOURS, PROJECT_RUNS, REPEAT, END = range(7, 16)
 OPCODE, LENGTH, ROWS, COPIES, A, B, C, D, HEADER = range(9)  # A to D mean what each opcode says.
 
 

@@ -35,6 +35,8 @@ def _run(place: int, end: int, stores: int) -> None:
             routing.project_arcs(op)
         elif opcode == code.PROJECT_FOURS:
             routing.project_fours(op)
+        elif opcode == code.PROJECT_RUNS:
+            routing.project_runs(op)
         elif opcode == code.FIRE:
             firing.fire(op)
         elif opcode == code.FIRE_POOLS:

@@ -1,6 +1,7 @@
 """The kernel's operations that move signals from row to row."""
 
 from synaprior.run.compiled import vectors as v
+from synaprior.run.compiled.arithmetic import across
 from synaprior.run.compiled.instructions import (
     COPIES,
     ROWS,
@@ -46,6 +47,33 @@ def project(op: Instruction) -> None:
                     heard = v.load(source.address + columns[arc] * source.stride + 8 * i, n - i)
                     sums = sums + values[arc] * heard
                 write(out, row, i, n, sums)
+
+
+@kernel_routine
+def project_runs(op: Instruction) -> None:
+    """Each row hears one run of neighbouring sources, so its sum is a dot product."""
+    out, heard, base = operand(op, 0), address_of(op, 1), operand(op, 2)
+    starts, firsts, values = (
+        v.ints_at(address_of(op, 3)),
+        v.ints_at(address_of(op, 4)),
+        address_of(op, 5),
+    )
+    for row in range(op.words[ROWS]):
+        own, source, n = (
+            values + 8 * starts[row],
+            heard + 8 * firsts[row],
+            starts[row + 1] - starts[row],
+        )
+        a = b = c = d = v.spread(0.0)
+        whole, step = n - n % (4 * WIDTH), 8 * WIDTH
+        for i in range(0, 8 * whole, 4 * step):
+            a = a + v.load(own + i, WIDTH) * v.load(source + i, WIDTH)
+            b = b + v.load(own + i + step, WIDTH) * v.load(source + i + step, WIDTH)
+            c = c + v.load(own + i + 2 * step, WIDTH) * v.load(source + i + 2 * step, WIDTH)
+            d = d + v.load(own + i + 3 * step, WIDTH) * v.load(source + i + 3 * step, WIDTH)
+        for i in range(whole, n, WIDTH):
+            a = a + v.padded(v.load(own + 8 * i, n - i) * v.load(source + 8 * i, n - i), n - i, 0.0)
+        write(out, row, 0, 1, across(a + b + c + d, False) + read(base, row, 0, 1))
 
 
 @kernel_part

@@ -12,6 +12,7 @@ from synaprior.cells.windows import WINDOWS
 from synaprior.program.signals import Signal, constant
 from synaprior.support.checks import Floats, Indices
 
+_LONG_ROW = 16
 _LARGEST_SHARED_BIAS = 16  # Four of their exponentials are multiplied, and must not overflow.
 
 
@@ -84,6 +85,16 @@ def _with_one_gain(shape: int, gains: Floats, biases: Floats, decoders: Floats) 
         below[1:] += f * below[:-1]
     terms = [part.T.reshape(gains.shape) for part in (below[1:], above[:-1])]
     return [*terms, (decoders * (signs < 0)).sum(axis=1)]
+
+
+def run_starts(weights: sparse.csr_array) -> Indices | None:
+    """Each row's first source, if rows are long and each has one run of neighbouring sources."""
+    starts, lengths = weights.indptr[:-1], np.diff(weights.indptr)
+    if weights.nnz < _LONG_ROW * len(lengths) or not (lengths.size and lengths.all()):
+        return None
+    is_next = np.diff(weights.indices) == 1
+    is_next[starts[1:] - 1] = True
+    return weights.indices[starts] if is_next.all() else None
 
 
 def in_fours(weights: sparse.csr_array) -> tuple[Indices, Indices, Indices, Floats]:

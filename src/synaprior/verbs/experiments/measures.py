@@ -14,6 +14,7 @@ from synaprior.codes.question import positions_of
 from synaprior.errors import InputError
 from synaprior.reference.exact import exact
 from synaprior.support.checks import Floats, Mask
+from synaprior.support.circular import WIDEST, of_mixture, wrapped
 from synaprior.verbs.comparison import compare
 from synaprior.verbs.experiments.psychometric import FAILED
 from synaprior.verbs.settling import settle
@@ -35,10 +36,11 @@ class Task(NamedTuple):
     counted: Mask  # [case, answer]
     scale: Floats  # Of each answer.
     unit: str
+    is_angle: Mask
 
     def gaps(self, result: Any, right: Floats) -> Floats:
         found = getattr(result, self.answer)[self.right.columns].to_numpy(float)
-        return (found.reshape(-1, *right.shape) - right) / self.scale
+        return wrapped(found.reshape(-1, *right.shape) - right, self.is_angle) / self.scale
 
 
 def task_for(
@@ -61,7 +63,7 @@ def task_for(
             "the cases leave nothing to measure; as readout, name a variable that is inferred"
         )
     scale = np.where(scale > 0, scale, 1)
-    return Task(cases, given, running, answer, right, counted, scale, unit)
+    return Task(cases, given, running, answer, right, counted, scale, unit, model.is_angle[owners])
 
 
 def measure(circuit: Circuit, task: Task, trials: int) -> dict[str, float]:
@@ -116,4 +118,7 @@ def _scale(model: Any, columns: pd.Index, answer: str) -> tuple[Floats, str]:
         return np.ones(len(columns)), "the variables' units"
     if model.answer == "mean":
         return exact(model).sd[columns].to_numpy()[0], "prior sd"
-    return model.sample(_N_PRIOR_DRAWS, rng=0)[columns].std().to_numpy(), "prior sd"
+    draws = model.sample(_N_PRIOR_DRAWS, rng=0)[columns]
+    _, circling = of_mixture(np.full(len(draws), 1 / len(draws)), draws.to_numpy(float).T)
+    is_angle = model.is_angle[model.columns.get_indexer(columns)]
+    return np.where(is_angle, np.minimum(circling, WIDEST), draws.std()), "prior sd"

@@ -13,6 +13,7 @@ from synaprior.codes.question import positions_of
 from synaprior.errors import ComputationError, InputError
 from synaprior.models.cases import Cases
 from synaprior.support.checks import Floats, Seed, check_count, check_number, warn
+from synaprior.support.circular import wrapped
 from synaprior.support.display import Tabular
 from synaprior.verbs.experiments.curves import fit_curve
 from synaprior.verbs.experiments.design import Design, design_for
@@ -110,7 +111,7 @@ def psychometric(
     rows = design.trials(trials, generator)
     seen, sd = _sensed(design, rows, standard is not None, generator)
     evidence = evidence_for(model, seen.reset_index(drop=True), sd, told)
-    coins = generator.random(len(rows)) < 0.5
+    coins, is_angle = generator.random(len(rows)) < 0.5, variable in model.angle_names
     settled = settle(
         circuit.with_seed(generator if circuit.varies else None),
         **evidence,
@@ -128,13 +129,13 @@ def psychometric(
         }
     )
     curves = pd.MultiIndex.from_product([design.noise.index, design.standards.index], names=_CURVE)
-    table = labels.join(_choices(judged(model, settled, variable), criterion, coins))
+    table = labels.join(_choices(judged(model, settled, variable), criterion, coins, is_angle))
     table["status"] = _worst(settled.status.to_numpy().reshape(-1, len(rows)))
     fits, exact_fits = _fits(table, curves, lapses, coverage), None
     for status in FAILED:
         fits[status] = table["status"].eq(status).groupby([table[key] for key in _CURVE]).sum()
     if control and (right := _exact_estimates(circuit, evidence, variable)) is not None:
-        ideal = _choices(right, criterion, coins)
+        ideal = _choices(right, criterion, coins, is_angle)
         exact_fits = _fits(labels.join(ideal), curves, lapses, coverage)
         table = table.join(ideal.drop(columns="guessed").add_prefix("exact "))
     cues = pd.concat({key: seen.loc[key] for key in seen.index.unique(0)}, axis=1)
@@ -164,10 +165,12 @@ def _sensed(
     return seen, sd.where(seen.notna().to_numpy())
 
 
-def _choices(estimates: Floats, criterion: float | None, coins: Floats) -> pd.DataFrame:
+def _choices(
+    estimates: Floats, criterion: float | None, coins: Floats, is_angle: bool
+) -> pd.DataFrame:
     first, *others = estimates.reshape(-1, len(coins))
     columns = {"estimate": first} | ({"standard estimate": others[0]} if others else {})
-    lead = first - (others[0] if others else criterion)
+    lead = wrapped(first - (others[0] if others else criterion), is_angle)
     guessed = np.isnan(lead) | (lead == 0)
     return pd.DataFrame(columns).assign(choice=np.where(guessed, coins, lead > 0), guessed=guessed)
 

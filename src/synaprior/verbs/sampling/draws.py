@@ -77,7 +77,7 @@ class Draws(Tabular):
                     "itself; rename it, or use table()"
                 )
         measures, values = Measures(self._model), draws.copy()
-        values[..., measures.numeric] = measures.values(draws)
+        values[..., measures.numeric] = measures.as_numbers(draws)
         posterior = dict(zip(self.r_hat.columns, np.moveaxis(values, 2, 0), strict=True))
         return arviz.from_dict(posterior if is_old else {"posterior": posterior})
 

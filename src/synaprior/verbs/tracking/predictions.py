@@ -45,5 +45,5 @@ def predictions(
     )
     seen = table[table.columns.drop(inputs_of(model), errors="ignore").intersection(mean.columns)]
     mean, sd = mean[seen.columns], pd.DataFrame(found.get("sd"), index).reindex_like(seen)
-    error = seen.apply(pd.to_numeric, errors="coerce").astype(float) - mean
+    error = model.differences(seen.apply(pd.to_numeric, errors="coerce").astype(float), mean)
     return Predictions(*map(steps.own_rows, (mean, sd, error)))

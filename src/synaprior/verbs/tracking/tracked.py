@@ -24,7 +24,7 @@ class Tracked(Belief):
     ``log_evidence`` is each row's log density given the earlier rows, so its sum is the stream's.
     ``step`` is each row's place in its stream, from 1, counting the steps that had no row.
     ``error`` estimates the worst distance from the exact filter, in posterior sd or in total
-    variation; for particles, it covers the means and the sds. ``status`` is ``"settled"``
+    variation; for a nonlinear model, it covers the means and the sds. ``status`` is ``"settled"``
     when that is within the tolerance, ``"collapsed"`` when hardly any particle explains the row,
     and otherwise ``"unsettled"``.
     """
@@ -39,9 +39,16 @@ class Tracked(Belief):
     error_unit: str
     state: TrackState
     is_smoothed: bool = False
+    angles: tuple[str, ...] = ()
     by: Any = field(repr=False)
     go_on: Callable[..., "Tracked"] = field(repr=False)
     predict: Callable[[], Predictions] = field(repr=False)
+    find_densities: Callable[[], Any] = field(repr=False)
+
+    @cached_property
+    def densities(self) -> Any:  # type: ignore[override]
+        """They are not kept as the rows pass, so the first use runs the stream again."""
+        return self.find_densities()
 
     @property
     def prediction(self) -> pd.DataFrame:

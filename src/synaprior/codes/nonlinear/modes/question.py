@@ -20,6 +20,7 @@ from synaprior.run.dynamics import Job
 from synaprior.run.run import Run, at_rest
 from synaprior.run.stopping import Stopping
 from synaprior.support.checks import Floats, Indices, Mask
+from synaprior.support.circular import wrapped
 
 _DISTINCT = 1e-3  # Modes differ by more than this share of some variable's range, or by an sd.
 
@@ -66,7 +67,7 @@ class NonlinearQuestion(Question):
         n_modes = 1 if self.circuit.damage else self._search(run, self.clamping(row))
         given = self.evidence.values[row]
         mode = np.where(np.isnan(given), run.answers(run.state.decoded)[0], given)
-        return np.append(mode, n_modes)[None]
+        return np.append(wrapped(mode, self.circuit.model.is_angle), n_modes)[None]
 
     def _search(self, run: Run, clamping: Clamping) -> int:
         rng = np.random.default_rng(self.circuit.seed)
@@ -93,7 +94,8 @@ class NonlinearQuestion(Question):
         ranges = run.dynamics.readout_ranges(run.wiring, state.ranges)
         modes, places = run.answers(decoded[at_rest]), currents[climber.moving].T[at_rest]
         margins = np.hstack([np.broadcast_to(_DISTINCT * ranges, modes.shape), sds])
-        n_modes = _count_distinct(np.hstack([modes, places]), margins)
+        is_angle = np.r_[self.circuit.model.is_angle, clamping.is_circling]
+        n_modes = _count_distinct(np.hstack([modes, places]), margins, is_angle)
         return n_modes * clamping.n_follower_modes(state.decoded)
 
     def stopping(self, *settings: Any) -> Stopping:
@@ -126,11 +128,12 @@ class NonlinearQuestion(Question):
         return Run(circuit.wiring, circuit.design, circuit.rule, climber, state, job)
 
 
-def _count_distinct(modes: Floats, margins: Floats) -> int:
-    """Both are [start, coordinate]."""
+def _count_distinct(modes: Floats, margins: Floats, is_angle: Mask) -> int:
+    """The first two are [start, coordinate]."""
     count = 0
     while len(modes):
-        apart = (np.abs(modes - modes[0]) > np.maximum(margins, margins[0])).any(axis=1)
+        gaps = abs(wrapped(modes - modes[0], is_angle))
+        apart = (gaps > np.maximum(margins, margins[0])).any(axis=1)
         modes, margins, count = modes[apart], margins[apart], count + 1
     return count
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from synaprior.cells.population import designed_population
-from synaprior.codes.compiler import Plan, Request
+from synaprior.codes.compiler import Plan, Request, UnfitError
 from synaprior.codes.population.compiling.cells import Cells, unit_layer
 from synaprior.codes.population.compiling.clusters import ClusterGraph, family_graph, junction_tree
 from synaprior.codes.population.dynamics.propagation import VETO
@@ -22,12 +22,16 @@ from synaprior.support import limits
 from synaprior.support.checks import Floats
 
 
-def plan(model: Any, rule: Any, request: Request, rng: np.random.Generator) -> Plan:
+def check_cells(request: Request) -> None:
     if not request.has_default_cells:
-        raise InputError(
+        raise UnfitError(
             "a discrete circuit's cells are exponential; drop noise, activation, tuning and "
             "neuron. Dynamics 'spiking' bears noise"
         )
+
+
+def plan(model: Any, rule: Any, request: Request, rng: np.random.Generator) -> Plan:
+    check_cells(request)
     n_neurons = request.n_neurons or rule.n_neurons
     graph = (junction_tree if rule.exact else family_graph)(model, n_neurons)
     cells = Cells(model, graph.clusters)

@@ -1,4 +1,4 @@
-"""The population code for a continuous or mixed model without lag()."""
+"""The population code for a continuous or mixed model, with or without lag()."""
 
 from typing import Any, NoReturn
 
@@ -13,7 +13,12 @@ from synaprior.codes.population.dynamics.propagation import Propagation
 from synaprior.codes.population.dynamics.waves import Waves
 from synaprior.codes.population.tuned import compiler
 from synaprior.codes.population.tuned.question import TunedQuestion
-from synaprior.codes.question import Conditions, Question
+from synaprior.codes.population.tuned.streams import compiler as streams
+from synaprior.codes.population.tuned.streams.tracker import RecordedTracker, TunedTracker
+from synaprior.codes.question import Conditions, Fields, Question
+from synaprior.codes.recording.streams import recorded_stream
+from synaprior.codes.recording.trials import Trials
+from synaprior.codes.tracker import Tracker
 from synaprior.errors import InputError
 from synaprior.program.wiring import Wiring
 from synaprior.run.run import Run, State
@@ -64,3 +69,15 @@ class TunedCode(Code):
 
     def simulate(self, *_: Any) -> NoReturn:
         raise InputError("pools of tuned cells have no time course of means; use record")
+
+
+class TemporalTunedCode(Code):
+    name, kind, runs, presets = "population", "temporal population-coded", _InSd, TunedCode.presets
+    plan, wire = staticmethod(streams.plan), staticmethod(streams.wire)
+    diagram = staticmethod(diagram)
+
+    def tracker(self, circuit: Circuit) -> type[Tracker]:
+        return TunedTracker
+
+    def record(self, circuit: Circuit, conditions: Conditions, trials: Trials) -> Fields:
+        return recorded_stream(RecordedTracker, circuit, conditions, trials)

@@ -14,7 +14,13 @@ from synaprior.codes.population.compiling import static
 from synaprior.codes.population.compiling.cells import Cells, unit_layer
 from synaprior.codes.population.compiling.clusters import ClusterGraph, Group, junction_tree
 from synaprior.codes.population.tuned.factors import Factors, Grid
-from synaprior.codes.population.tuned.placing import Axis, cells_wanted, prior_draws
+from synaprior.codes.population.tuned.placing import (
+    Axis,
+    Ring,
+    cells_wanted,
+    prior_draws,
+    too_large,
+)
 from synaprior.errors import InputError
 from synaprior.models.discrete.network import DiscreteNetwork
 from synaprior.models.nonlinear.reduction import as_equations
@@ -37,9 +43,9 @@ class TunedTree(ClusterGraph):
     preferred: tuple[Floats, ...]
     log_widths: tuple[Floats, ...]
 
-    @property
-    def grids(self) -> dict[int, Grid]:
-        each = enumerate(map(Grid, self.preferred, self.log_widths))
+    def grids(self, factors: Factors) -> dict[int, Grid]:
+        is_ring = (own.support == "circle" for own in factors.model.equations)
+        each = enumerate(map(Grid, self.preferred, self.log_widths, is_ring))
         return {i: grid for i, grid in each if len(grid.values)}
 
 
@@ -47,7 +53,7 @@ def plan(model: Any, rule: Any, request: Request, rng: np.random.Generator) -> P
     factors, n_neurons = Factors(as_equations(model)), request.n_neurons or rule.n_neurons
     equations, n = factors.model.equations, len(model.names)
     if n > limits.TUNED_VARIABLES:
-        raise _too_large(f"the model has {n:,} variables, past its {limits.TUNED_VARIABLES:,}")
+        raise too_large(f"the model has {n:,} variables, past its {limits.TUNED_VARIABLES:,}")
     usual, far = (prior_draws(factors, rng, far) for far in (False, True))
     pooled = np.flatnonzero(factors.is_pooled).tolist()
     counted = {i: _n_counts(equations[i], far[i]) for i in pooled if equations[i].is_discrete}
@@ -55,12 +61,15 @@ def plan(model: Any, rule: Any, request: Request, rng: np.random.Generator) -> P
     room = (limits.TUNED_SPIKING_CELLS if rule.integrating else limits.TUNED_CELLS) // n_neurons
     groups = _cliques(factors, counted | dict.fromkeys(smooth, _FEWEST_CELLS), room)
 
-    axes, sizes = {}, dict(counted)
+    axes, sizes = dict[int, Axis | Ring](), dict(counted)
     for i in smooth:
         depth = max(sum(k in smooth for k in group) for group in groups if i in group)
         bounds = factors.model.supports[model.names[i]]
         margin, least = _GENEROSITY.get(depth, (1.0, 64))
-        axes[i] = Axis.over(bounds, usual[i], far[i], margin)
+        if equations[i].support == "circle":
+            axes[i], least = Ring(), least * 3 // 8 + 48
+        else:
+            axes[i] = Axis.over(bounds, usual[i], far[i], margin)
         sizes[i] = max(least, cells_wanted(factors, i, axes[i], usual))
     while sum(math.prod(map(sizes.__getitem__, group)) for group in groups) > room:
         shrinkable = [
@@ -87,7 +96,8 @@ def wire(model: Any, rule: Any, plan: Plan) -> Wiring:
 
     A table that depends on a known input has no weights, since it comes with the evidence.
     """
-    factors, tree, grids = Factors(as_equations(model)), plan.layout, plan.layout.grids
+    factors, tree = Factors(as_equations(model)), plan.layout
+    grids = tree.grids(factors)
     outline, tables = _outline(factors, grids), []
     for i, table in enumerate(outline.tables):
         logs = np.zeros(1)
@@ -100,7 +110,7 @@ def wire(model: Any, rule: Any, plan: Plan) -> Wiring:
         cells = Cells(outline, groups)
         return cliques.matching(zip(tree.homes, groups, strict=True), cells.starts), cells
 
-    read = [(i,) if i in grids else scope for i, scope in enumerate(factors.scopes)]
+    read = list(map(factors.read_from, range(len(tables))))
     (heard, _), (told, answers) = ports(factors.scopes), ports(read)
     pools = np.repeat(np.arange(len(read)), answers.sizes)
     return replace(wiring, outputs=unit_layer("marginal", pools)).reconnected(
@@ -110,18 +120,21 @@ def wire(model: Any, rule: Any, plan: Plan) -> Wiring:
 
 
 def _outline(factors: Factors, grids: dict[int, Grid]) -> DiscreteNetwork:
+    parents = [tuple(k for k in own if k != i) for i, own in enumerate(factors.scopes)]
+    return outline_of(factors.model.names, factors.model.states, parents, grids)
+
+
+def outline_of(
+    names: tuple[str, ...], named: Any, parents: list[Group], grids: dict[int, Grid]
+) -> DiscreteNetwork:
     """A discrete network of the same shape. A variable with no pool has one state there, and only
-    brings its scope into one clique.
+    brings its parents into one clique.
     """
-    model, labels = (
-        factors.model,
-        {i: tuple(map(repr, g.values.tolist())) for i, g in grids.items()},
-    )
-    states = tuple(own or labels[i] if i in grids else ("",) for i, own in enumerate(model.states))
-    parents = tuple(tuple(k for k in own if k != i) for i, own in enumerate(factors.scopes))
+    labels = {i: tuple(map(repr, grid.values.tolist())) for i, grid in grids.items()}
+    states = tuple(own or labels[i] if i in grids else ("",) for i, own in enumerate(named))
     shapes = [[len(states[k]) for k in (*own, i)] for i, own in enumerate(parents)]
     tables = tuple(np.broadcast_to(1 / shape[-1], shape) for shape in shapes)
-    return DiscreteNetwork(model.names, states, parents, tables)
+    return DiscreteNetwork(names, states, tuple(parents), tables)
 
 
 def _cliques(factors: Factors, sizes: dict[int, int], room: int) -> list[Group]:
@@ -131,27 +144,20 @@ def _cliques(factors: Factors, sizes: dict[int, int], room: int) -> list[Group]:
         counts = [math.prod(map(sizes.__getitem__, group)) for group in groups]
         if (largest := max(counts)) > room or (groups is not factors.scopes and sum(counts) > room):
             names = listing(factors.model.names[k] for k in groups[counts.index(largest)])
-            raise _too_large(
+            raise too_large(
                 f"the model needs a cell for each joint value of {names}, and in all over "
                 f"{room:,} such values, which is past its limit"
             )
         return groups
 
     check(factors.scopes)
-    grids = {i: Grid(*np.tile(np.arange(size, dtype=float), (2, 1))) for i, size in sizes.items()}
+    grids = {i: Grid(np.arange(size, dtype=float), np.zeros(size)) for i, size in sizes.items()}
     try:
         tree = junction_tree(_outline(factors, grids), 1)
     except InputError:
-        raise _too_large("the model's loops tie too many pools together") from None
+        raise too_large("the model's loops tie too many pools together") from None
     return check([tuple(k for k in group if k in sizes) for group in tree.clusters])
 
 
 def _n_counts(equation: Any, far: Floats) -> int:
     return len(equation.states) or int(min(1.5 * np.nan_to_num(far).max() + 20, 1e9))
-
-
-def _too_large(cause: str) -> InputError:
-    return InputError(
-        f"for code 'population', {cause}; use code='sampling', or write any variable that is "
-        "always given as flat"
-    )

@@ -11,10 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from synaprior.codes.compiler import UnfitError
 from synaprior.codes.population.tuned.factors import Factors, Grid
 from synaprior.models.nonlinear.distributions.distribution import log_logistic_slope
 from synaprior.models.nonlinear.functions import Interval
 from synaprior.support.checks import Floats
+from synaprior.support.circular import TURN
 
 _N_DRAWS, _FAR_SD, _FLAT_SD = 2000, 2.0, 10.0
 _FURTHEST = 1e4  # In the prior's own scale.
@@ -34,34 +36,45 @@ class Axis:
     @classmethod
     def over(cls, bounds: Interval, usual: Floats, far: Floats, margin: float) -> "Axis":
         """``margin`` times as far as the ``far`` draws, since evidence can surprise the prior."""
-        low, centre, high = np.quantile(_on_the_line(bounds, usual), [0.25, 0.5, 0.75])
+        low, centre, high = np.quantile(on_the_line(bounds, usual), [0.25, 0.5, 0.75])
         scale = max((high - low) / 1.35, 1e-9 * abs(centre), 1e-100)
-        reach = margin * (np.quantile(_on_the_line(bounds, far), [0.001, 0.999]) - centre) / scale
+        reach = margin * (np.quantile(on_the_line(bounds, far), [0.001, 0.999]) - centre) / scale
         reach = np.clip(reach, [-_FURTHEST, 3], [-3, _FURTHEST])
         reach = reach.clip(*((np.array([-1, 1]) * _longest(bounds) - centre) / scale))
         bend = 10 / math.log(2 * max(abs(reach).max(), 3))
         return cls(bounds, centre, scale, bend, tuple(bend * np.arcsinh(reach / bend)))
 
     def coordinate(self, x: Floats) -> Floats:
-        line = _on_the_line(self.bounds, x)
+        line = on_the_line(self.bounds, x)
         return self.bend * np.arcsinh((line - self.centre) / (self.scale * self.bend))
 
     def at(self, t: Floats) -> tuple[Floats, Floats]:
         """The values, and the log of their slope."""
         u = self.centre + self.scale * self.bend * np.sinh(t / self.bend)
-        log_slope, (low, high) = np.log(self.scale * np.cosh(t / self.bend)), self.bounds
-        if math.isfinite(high - low):
-            stretch = np.log(high - low) + log_logistic_slope(u)
-            return low + (high - low) * special.expit(u), log_slope + stretch
-        if math.isfinite(low):
-            return low + np.exp(u), log_slope + u
-        return (high - np.exp(-u), log_slope - u) if math.isfinite(high) else (u, log_slope)
+        values, log_slope = off_the_line(self.bounds, u)
+        return values, log_slope + np.log(self.scale * np.cosh(t / self.bend))
 
     def grid(self, n_cells: int) -> Grid:
         places, step = np.linspace(*self.ends, n_cells, retstep=True)
         values, log_slopes = self.at(places)
         kept = np.unique(values, return_index=True)[1]  # Rounding can merge those beside a bound.
         return Grid(values[kept], log_slopes[kept] + np.log(step))
+
+
+class Ring:
+    """The same for an angle, whose cells are evenly spaced all round."""
+
+    ends = -math.pi, math.pi
+
+    def coordinate(self, x: Floats) -> Floats:
+        return x
+
+    def at(self, t: Floats) -> tuple[Floats, Floats]:
+        return t, 0 * t
+
+    def grid(self, n_cells: int) -> Grid:
+        n = n_cells // 6 * 6  # So that every second or third cell makes a ring too.
+        return Grid(TURN * (np.arange(n) + 0.5) / n - math.pi, np.full(n, math.log(TURN / n)), True)
 
 
 def prior_draws(factors: Factors, rng: np.random.Generator, far: bool) -> dict[int, Floats]:
@@ -82,7 +95,7 @@ def prior_draws(factors: Factors, rng: np.random.Generator, far: bool) -> dict[i
 
 
 @np.errstate(all="ignore")
-def cells_wanted(factors: Factors, i: int, axis: Axis, draws: dict[int, Floats]) -> int:
+def cells_wanted(factors: Factors, i: int, axis: Axis | Ring, draws: dict[int, Floats]) -> int:
     """Enough for the narrowest belief that the prior's draws lead to, with all else known.
 
     The log density's slope is then about a normal score over that belief's sd.
@@ -100,7 +113,7 @@ def cells_wanted(factors: Factors, i: int, axis: Axis, draws: dict[int, Floats])
 
 
 @np.errstate(all="ignore")
-def _on_the_line(bounds: Interval, x: Floats) -> Floats:
+def on_the_line(bounds: Interval, x: Floats) -> Floats:
     (low, high), line = bounds, np.zeros(x.shape)
     if math.isfinite(low):
         line += np.log(x - low)
@@ -108,6 +121,23 @@ def _on_the_line(bounds: Interval, x: Floats) -> Floats:
         line -= np.log(high - x)
     line = line if np.isfinite(bounds).any() else x
     return np.nan_to_num(line).clip(-_longest(bounds), _longest(bounds))
+
+
+def off_the_line(bounds: Interval, u: Floats) -> tuple[Floats, Floats]:
+    """The values, and the log of their slope."""
+    low, high = bounds
+    if math.isfinite(high - low):
+        return low + (high - low) * special.expit(u), np.log(high - low) + log_logistic_slope(u)
+    if math.isfinite(low):
+        return low + np.exp(u), u
+    return (high - np.exp(-u), -u) if math.isfinite(high) else (u, np.zeros_like(u))
+
+
+def too_large(cause: str) -> UnfitError:
+    return UnfitError(
+        f"for code 'population', {cause}; use code='sampling', or write any variable that is "
+        "always given as flat"
+    )
 
 
 def _longest(bounds: Interval) -> float:

@@ -17,11 +17,14 @@ from synaprior.codes.population.dynamics.propagation import (
     at_rest_on,
     in_rate_cells,
 )
+from synaprior.codes.population.tuned import readout
+from synaprior.codes.population.tuned.factors import Factors
 from synaprior.codes.population.tuned.stimulus import Stimulus
 from synaprior.codes.question import Conditions, Question, Running, positions_of
 from synaprior.errors import InputError
 from synaprior.models.cases import check_size
-from synaprior.models.nonlinear.numbered_states import numeric_moments
+from synaprior.models.nonlinear.evidence import prepare_evidence
+from synaprior.models.nonlinear.reduction import as_equations
 from synaprior.run.dynamics import Job
 from synaprior.run.run import Run
 from synaprior.run.stopping import Stopping, stopping_for
@@ -29,20 +32,23 @@ from synaprior.support import promises
 from synaprior.support.checks import Floats, Indices, Mask
 
 _STATES_PER_BATCH, _FEW_UPDATES = 150_000, 3_000_000
-_EDGE = 0.04  # The share of a pool's cells at each end that should be all but silent.
 # One cell in so many is left on, and the change counts this much. A peak that lies midway between
 # two cells looks the same to both halves.
 _THINNINGS = {2: 1.0, 3: 1 / 3}
-_BEYOND = 5  # What lies beyond them is taken to matter this many times as much.
 
 
 class TunedQuestion(Question):
     answer_name = "mean"
 
     def __init__(self, circuit: Circuit, conditions: Conditions) -> None:
-        self.circuit, self.stimulus = circuit, Stimulus(circuit, conditions)
-        self.index, self.columns = self.stimulus.index, circuit.model.columns
-        self.model, self.grids = self.stimulus.factors.model, self.stimulus.grids
+        conditions.refuse_likelihood()
+        self.circuit, factors = circuit, Factors(as_equations(circuit.model))
+        self.model, self.grids = factors.model, circuit.layout.grids(factors)
+        evidence = prepare_evidence(self.model, *conditions[:3])
+        self.stimulus = Stimulus.of(factors, self.grids, evidence)
+        self.index, self.columns = evidence.index, circuit.model.columns
+        self.shown = [i for i in self.grids if not self.model.states[i]]
+        self.n_moments = 2 * len(self.columns) + len(self.model.state_columns)
         check_size(len(self.index), sum(len(grid.values) for grid in self.grids.values()))
 
     def is_small(self, n_runs: int) -> bool:
@@ -59,7 +65,7 @@ class TunedQuestion(Question):
         return order, size if wiring.is_noisy else 1 + _STATES_PER_BATCH // wiring.n_states
 
     def start(self, rows: Indices, job: Job) -> Run:
-        circuit, inputs = self.circuit, self.stimulus.inputs(rows)
+        circuit, inputs = self.circuit, self.stimulus.only(rows).inputs()
         state = at_rest_on(inputs, circuit.wiring, circuit.seed, rows)
         return Run(
             circuit.wiring, circuit.design, circuit.rule, Expected(inputs[:, :0]), state, job
@@ -71,94 +77,62 @@ class TunedQuestion(Question):
         that fall between cells, plus what rests on the pools' edges. A damaged or noisy circuit
         adds its gap from the undamaged one.
         """
-        found, due_doubt = self._decoded(run, rows)
+        stimulus = self.stimulus.only(rows)
+        pools = np.hsplit(run.answers(run.state.decoded), run.wiring.answer_layer.starts[1:-1])
+        found, due_doubt = self._decoded(run, stimulus)
         due = found
         if run.wiring is not run.design or run.wiring.is_noisy:
-            due, due_doubt = self._decoded(self._ideal(run.state.probe, rows, run.job), rows)
-        probed = self._ideal(self.stimulus.inputs(rows, probing=True), rows, run.job)
-        moves = [self._gap(self._decoded(probed, rows)[0], due)]
+            due, due_doubt = self._decoded(self._ideal(run.state.probe, rows, run.job), stimulus)
+        probed = self._ideal(stimulus.inputs(probing=True), rows, run.job)
+        moves = [self._gap(self._decoded(probed, stimulus)[0], due)]
         for stride, weight in _THINNINGS.items():
-            thinned, loss = self.stimulus.thinned(run.state.probe, rows, stride)
-            coarse, _ = self._decoded(self._ideal(thinned, rows, run.job), rows)
+            thinned, loss = stimulus.thinned(run.state.probe, stride)
+            coarse, _ = self._decoded(self._ideal(thinned, rows, run.job), stimulus)
             moves += [
                 weight * self._gap(coarse, due),
-                weight * abs(coarse - due + loss[:, None])[:, -1],
+                weight * abs(coarse[:, -1] - due[:, -1] + loss),
             ]
         error = np.max(moves, axis=0) + due_doubt + self._gap(found, due)
         run.state.error[:] = np.nan_to_num(error, nan=np.inf, posinf=np.inf)
-        return found
+        modes = stimulus.values[:, self.shown]
+        for k, i in enumerate(self.shown):
+            peaks = self.grids[i].peaks(pools[i], not self.model.equations[i].is_discrete)
+            np.copyto(modes[:, k], peaks, where=np.isnan(modes[:, k]))
+        return np.hstack([found, modes, *(pools[i] for i in self.shown)]) + 0 * found[:, -1:]
 
     def results(self, read: Floats, sd: Any, running: Running) -> tuple[dict[str, Any], Mask]:
-        model, index, n = self.model, self.index, len(self.columns)
-        sizes = [len(grid.values) for i, grid in self.grids.items() if not model.states[i]]
-        ends = np.cumsum([n, n, n, len(model.state_columns), *sizes])
-        read = read if len(read) else np.empty((0, ends[-1] + 1))
-        *moments, chances = (parts := np.hsplit(read, ends))[:4]
-        mean, spread, mode = (pd.DataFrame(own, index, self.columns) for own in moments)
-        probabilities = pd.DataFrame(chances, index, model.state_columns) if chances.size else None
-        mean, spread = numeric_moments(mean, spread, probabilities)
+        names, sizes = self.columns[self.shown], [len(self.grids[i].values) for i in self.shown]
+        ends = np.cumsum([self.n_moments, 1, len(names), *sizes])
+        answers, logs, modes, *pools = np.hsplit(read.reshape(len(read), ends[-1]), ends[:-1])
+        fields = readout.as_tables(self.model, self.index, answers)
         if not isinstance(sd, bool):
-            if not set(named := self.columns[positions_of(self.circuit, sd)]) <= set(spread):
+            if not set(named := self.columns[positions_of(self.circuit, sd)]) <= set(fields["sd"]):
                 raise InputError("a variable with named states has no sd; read its probabilities")
-            spread = spread[named]
-        pools = [(model.names[i], g.values) for i, g in self.grids.items() if not model.states[i]]
-        densities = {
-            name: pd.DataFrame(rates, index, pd.Index(values, name=name))
-            for (name, values), rates in zip(pools, parts[4:], strict=False)
+            fields["sd"] = fields["sd"][named]
+        fields["densities"] = {
+            name: pd.DataFrame(rates, self.index, pd.Index(self.grids[i].values, name=name))
+            for i, name, rates in zip(self.shown, names, pools, strict=True)
         }
-        fields = {"mean": mean, "sd": spread, "mode": mode[list(densities)], "densities": densities}
-        fields |= {"probabilities": probabilities}
-        fields["weigh_evidence"] = pd.Series(read[:, -1], index).copy
+        fields["mode"] = pd.DataFrame(modes, self.index, names)
+        fields["weigh_evidence"] = pd.Series(logs[:, 0], self.index).copy
         return fields, np.ones(len(read), bool)
 
     def _ideal(self, inputs: Floats, rows: Indices, job: Job) -> Run:
         wiring, rule = in_rate_cells(self.circuit.design), self.circuit.rule.in_rates()
         return at_its_end(wiring, rule, inputs, rows, job)
 
-    def _decoded(self, run: Run, rows: Indices) -> tuple[Floats, Floats]:
-        """The means, sds, modes, states' probabilities, densities and log evidence; and how much
-        of the answers rests on the edges, or on cliques that disagree.
+    def _decoded(self, run: Run, stimulus: Stimulus) -> tuple[Floats, Floats]:
+        """The answers and then the log evidence; and how much of them rests on the edges, or on
+        cliques that disagree.
         """
-        model, stimulus, n = self.model, self.stimulus, len(self.columns)
-        starts, decoded = run.wiring.answer_layer.starts, run.state.decoded
-        (mean, sd, mode), doubts = np.full((3, len(rows), n), np.nan), np.zeros((n, len(rows)))
-        chances, densities, is_lost = [], [], np.zeros(len(rows), bool)
-        for i, rates in enumerate(np.hsplit(run.answers(decoded), starts[1:-1])):
-            means, variances, shares = stimulus.given_cells(i, rows)
-            is_known = stimulus.is_known(i, rows)
-            mean[:, i] = _weighed(rates, means - means[:, :1] * is_known)
-            mean[:, i] += means[:, 0] * is_known[:, 0]
-            squares = (means - mean[:, [i]]) ** 2 + variances
-            # Its own noise may have no sd, as Cauchy's has not. That is no fault of the cells.
-            has_sd = np.isfinite(variances).any(axis=-1)
-            sd[:, i] = np.where(has_sd, np.sqrt(_weighed(rates, squares)), np.nan)
-            is_lost |= np.isnan(rates).any(axis=1) | (has_sd & np.isnan(sd[:, i]))
-            scores = np.where(sd[:, [i]] > 0, squares / sd[:, [i]] ** 2, 0.0)
-            doubts[i] = _BEYOND * _weighed(rates * stimulus.edges(i, rows, _EDGE), 1 + scores)
-            chances += [_weighed(rates, own) for own in shares]
-            if i in self.grids and not model.states[i]:
-                densities.append(rates)
-                peaks = self.grids[i].peaks(rates, not model.equations[i].is_discrete)
-                mode[:, i] = np.where(is_known[:, 0], mean[:, i], peaks)
-        log_evidence = self.circuit.rule.log_evidence(run.wiring, decoded)
-        is_lost |= ~(log_evidence > VETO / 2)
-        found = np.column_stack([mean, sd, mode, *chances, *densities, log_evidence])
-        found[is_lost] = np.nan
-        return found, doubts.max(axis=0) + np.where(run.state.error < 1e-5, 0.0, np.inf)
+        rates = run.answers(run.state.decoded)
+        pools = np.hsplit(rates, run.wiring.answer_layer.starts[1:-1])
+        answers, doubt = readout.answers_from(self.model, stimulus, pools.__getitem__)
+        log_evidence = self.circuit.rule.log_evidence(run.wiring, run.state.decoded)
+        found = np.column_stack([answers, log_evidence])
+        found[np.isnan(rates).any(axis=1) | ~(log_evidence > VETO / 2)] = np.nan
+        return found, doubt + np.where(run.state.error < 1e-5, 0.0, np.inf)
 
     def _gap(self, found: Floats, due: Floats) -> Floats:
-        """The worst, in posterior sd."""
-        n, n_states = len(self.columns), len(self.model.state_columns)
-        mean, sd, chances = due[:, :n], due[:, n : 2 * n], due[:, 3 * n : 3 * n + n_states]
-        floors = promises.LEAST_SD * np.array([own.is_discrete for own in self.model.equations])
-        unit = np.maximum(sd, floors + 1e-9 * abs(mean) + 1e-300)
-        of_states = np.maximum(np.sqrt(abs(chances * (1 - chances))), promises.LEAST_SD)
-        gaps = np.delete(abs(found - due)[:, : 3 * n + n_states], np.s_[2 * n : 3 * n], axis=1)
-        gaps /= np.hstack([unit, unit, of_states])
-        gaps[:, : 2 * n][np.tile(np.isnan(sd), 2)] = 0
-        return np.where(np.isnan(found + due)[:, -1], np.inf, gaps.max(axis=1))
-
-
-def _weighed(rates: Floats, values: Floats) -> Floats:
-    """A silent cell adds nothing, even if its value is not finite."""
-    return np.where(rates == 0, 0.0, rates * values).sum(axis=1)
+        gaps = readout.gap(self.model, self.stimulus, found[:, :-1], due[:, :-1])
+        return np.where(np.isnan(found + due)[:, -1], np.inf, gaps)

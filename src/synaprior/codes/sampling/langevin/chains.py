@@ -93,11 +93,12 @@ class LangevinChains(Chains):
         length = max(1, _VALUES_PER_SLICE // (7 * self.wiring.n_states * self.n_chains))
         for block in np.split(draws, range(length, n, length)):
             trace = self._run(len(block), self.thin, _DRAWS_PER_LEAP)
-            self.diagnostics.currents.add(trace.currents[:, self.moving])
+            self.diagnostics.currents.add(self.clamping.embedded(trace.currents))
             currents = _side_by_side(trace.currents)
             block[:] = self.clamping.completed(currents, self.rng).reshape(block.shape)
             if heard is not None:
                 heard.append(self.landscape.at(currents).copies["coded"].T)
+            self.diagnostics.watch_jumps(block)
             self.diagnostics.weigh_unstable(block, trace.strain[:, 0] > 2)
         for i, equation in enumerate(self.clamping.model.equations):
             if equation.is_discrete:
@@ -183,7 +184,8 @@ class LangevinChains(Chains):
                 self._begin(self.currents)
                 self._steadied(_WARM_UP // 2)
                 continue
-            memory = _memory(trace.currents[:, np.r_[self.moving, self.clamping.switching]])
+            positions = self.clamping.embedded(trace.currents)
+            memory = _memory(np.hstack([positions, trace.currents[:, self.clamping.switching]]))
             if memory < length / _MEMORIES or length >= longest:
                 self.kurtosis = _kurtosis(_side_by_side(positions))
                 return memory
@@ -201,6 +203,8 @@ class LangevinChains(Chains):
         return trace
 
     def _begin(self, currents: Floats) -> None:
+        # Where the density is level all round a circle, nothing else would bound the steps.
+        self.root = self.root / abs(self.root[self.clamping.is_circling]).max(axis=0, initial=1)
         settings = self.root, self.landmarks, self.noise, self.rng
         self.langevin = Langevin(self.clamping, currents, *settings)
 

@@ -4,11 +4,14 @@ import numpy as np
 
 from synaprior.codes.nonlinear.clamping import Clamping
 from synaprior.codes.nonlinear.landscape import Landscape
+from synaprior.models.nonlinear.expressions import evaluate
 from synaprior.support.checks import Floats, Mask
+from synaprior.support.circular import wrapped
 
 _MISREAD = 0.01  # The most that decoding may change the whitened force or the log density.
 _RARE = 5e-4  # The most draws that may follow an unstable step.
 _THROWN = 7  # The furthest that one may lie, in sd.
+_NEAR_PI = 2.8
 _FEWEST_CHAINS = 8  # For their scatter to measure an error.
 
 
@@ -42,6 +45,12 @@ class Diagnostics:
         self.currents = ChainMoments()
         self.n_unstable, self.decoding_gap, self.is_impossible = 0, 0.0, False
         self.is_thrown = False
+        model = clamping.model
+        felt = (name for name in model.columns[clamping.heard & ~model.is_exact])
+        # Each variable whose density jumps with an angle, and the sides of pi that this has been on.
+        self.sides = {
+            (name, angle): set[float]() for name in felt for angle in model.angles.jumps[name]
+        }
 
     def inspect(self, landscape: Landscape, currents: Floats, root: Floats) -> Mask:
         """Check the decoding where the chains now are. Returns those that have no answer."""
@@ -52,6 +61,14 @@ class Diagnostics:
         self.is_impossible = self.clamping.holds_a_zero(first.copies["states"].T)
         return np.isnan(first.log_density)
 
+    def watch_jumps(self, draws: Floats) -> None:
+        """Of [draw, chain, variable]. No force tells a chain of a jump in the density."""
+        values = dict(zip(self.clamping.model.names, draws.T, strict=True)) if self.sides else {}
+        for (_, angle), sides in self.sides.items():
+            own = evaluate(angle, values)
+            if np.ptp(own) > 1e-6:
+                sides.update(np.sign(own[abs(own) > _NEAR_PI]).tolist())
+
     @np.errstate(all="ignore")
     def weigh_unstable(self, draws: Floats, is_unstable: Mask) -> None:
         """Of [draw, chain, variable]. Even one matters if it lies far out: it was thrown there,
@@ -60,6 +77,9 @@ class Diagnostics:
         if is_unstable.any():
             self.n_unstable += int(is_unstable.sum())
             numbers = draws[..., self.clamping.hidden]
+            numbers = wrapped(
+                numbers - numbers[0, 0], self.clamping.model.is_angle[self.clamping.hidden]
+            )
             gaps = np.abs(numbers[is_unstable] - numbers.mean(axis=(0, 1)))
             self.is_thrown |= bool((gaps > _THROWN * numbers.std(axis=(0, 1))).any())
 
@@ -68,7 +88,12 @@ class Diagnostics:
         return self._is_unstable or self._is_biased
 
     def reasons(self) -> list[str]:
-        found = []
+        found = [
+            f"the density of '{name}' jumps as {angle!r:.40} passes pi, where the chains have been; "
+            "use that angle only in sin, cos and the mean of a von_mises, or use code='population'"
+            for (name, angle), sides in self.sides.items()
+            if len(sides) > 1
+        ][:1]
         if self._is_unstable:
             found.append(
                 f"{self.n_unstable:,} draws followed a step that was too long for the place, or "

@@ -14,6 +14,7 @@ from synaprior.codes.nonlinear.modes.climbing import Climber
 from synaprior.codes.nonlinear.modes.starts import searching_starts
 from synaprior.run.dynamics import Job
 from synaprior.support.checks import Floats, Mask
+from synaprior.support.circular import wrapped
 
 _NEAR, _SAME, _APART = 0.05, 1.0, 3.0  # Distances, in a peak's own sd.
 _NEGLIGIBLE = 12.0  # A peak is left out if the log of its share of the variance is this far down.
@@ -27,6 +28,7 @@ class Peaks:
     def __init__(self, clamping: Clamping, rng: np.random.Generator, job: Job) -> None:
         self.landscape, self.moving = clamping.landscape(jacobians=True), clamping.moving
         self.switching, currents = clamping.switching, searching_starts(clamping, rng, job.watch)
+        self.is_circling = clamping.is_circling[:, None]
         climber = Climber(clamping, self.landscape, currents.shape[1])
         # Half keep their first states, since a lesser peak's states would give way on the climb.
         switching = np.arange(currents.shape[1]) % 4 < 2
@@ -79,9 +81,12 @@ class Peaks:
         errors = rng.standard_normal((len(self.moving), n))
         errors /= np.sqrt(rng.chisquare(_DEGREES, n) / _DEGREES)
         places[:, n_chains:] = self.places[:, peaks]
-        places[self.moving, n_chains:] += (self.roots @ errors)[peaks, :, np.arange(n)].T
+        moves = (self.roots @ errors)[peaks, :, np.arange(n)].T
+        places[self.moving, n_chains:] += moves
         with np.errstate(all="ignore"):
             drives = self.landscape.log_density(places) - self._log_offered(places)
+        # An offer counts only if it went the short way round, which is all that its density knows.
+        drives[n_chains:][(self.is_circling & (abs(moves) > np.pi)).any(axis=0)] = -np.inf
         return places, np.where(np.isnan(drives), -np.inf, drives).reshape(-1, n_chains)
 
     def _widen(self, heights: Floats) -> None:
@@ -108,7 +113,7 @@ class Peaks:
     def _distances(self, places: Floats, peaks: list[int] | slice = slice(None)) -> Floats:
         """[peak, place], in each peak's own sd."""
         gaps = places[self.moving] - self.places[self.moving].T[peaks, :, None]
-        return np.linalg.norm(self.whiteners[peaks] @ gaps, axis=1)
+        return np.linalg.norm(self.whiteners[peaks] @ wrapped(gaps, self.is_circling), axis=1)
 
     def _same_states(self, places: Floats, peaks: list[int] | slice = slice(None)) -> Mask:
         own = self.places[self.switching].T[peaks, :, None]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from synaprior.support import circular
 from synaprior.support.checks import Floats
 
 _STANDARD_ERRORS = 5  # From 16 islands, these are passed about as seldom as 4 known ones.
@@ -30,19 +31,40 @@ def estimated(
     mean = float(np.vdot(weights, values))
     offsets = values - mean
     squares = offsets**2 + variances
-    sd = np.sqrt(variance := np.vdot(weights, squares))
+    sd = np.sqrt(np.vdot(weights, squares))
     if np.isnan(variances).any():
         return Estimate(np.nan, np.nan, 0.0, 0.0)
     if np.isinf(variances).any():
         return estimated(values, 0.0, weights, hopeful, least_sd)._replace(sd=np.nan, sd_error=0.0)
     if sd <= _ROUNDING * (abs(mean) + _ROUNDING):
         return Estimate(mean, sd, 0.0, 0.0)
-    scale = max(sd, least_sd)
+    return Estimate(mean, sd, *_errors(offsets, squares, weights, hopeful, max(sd, least_sd), sd))
+
+
+def estimated_angle(
+    values: Floats, variances: Floats, weights: Floats, hopeful: Floats
+) -> Estimate:
+    """The same on a circle, where each particle's pull on the mean and the variance is bounded."""
+    mean, sd = map(float, circular.of_mixture(weights.ravel(), values.ravel(), variances.ravel()))
+    if not sd > _ROUNDING:
+        return Estimate(mean, sd, 0.0, 0.0)
+    scale, own = min(sd, circular.WIDEST), np.exp(-variances / 2)
+    offsets, squares = own * np.sin(values - mean), 2 - 2 * own * np.cos(values - mean)
+    length = np.exp(-(scale**2) / 2)
+    return Estimate(
+        mean, sd, *_errors(offsets / length, squares / length, weights, hopeful, scale, scale)
+    )
+
+
+def _errors(
+    offsets: Floats, squares: Floats, weights: Floats, hopeful: Floats, scale: float, sd: float
+) -> tuple[float, float]:
+    """Of the mean and the sd, as shares of ``scale``."""
     near = offsets.clip(-_FAR * scale, _FAR * scale)  # Else the furthest jumps would decide.
     mean_error = _error(offsets, near, weights, hopeful)
-    variance_error = _error(squares - variance, near**2, weights, hopeful)
-    sd_error = np.sqrt(variance + variance_error + _outermost(offsets, weights, sd)) - sd
-    return Estimate(mean, sd, mean_error / scale, sd_error / scale)
+    variance_error = _error(squares - np.vdot(weights, squares), near**2, weights, hopeful)
+    sd_error = np.sqrt(sd**2 + variance_error + _outermost(offsets, weights, sd)) - sd
+    return mean_error / scale, sd_error / scale
 
 
 def _error(offsets: Floats, near: Floats, weights: Floats, hopeful: Floats) -> float:

@@ -29,7 +29,7 @@ from synaprior.codes.nonlinear.wide import Wide
 from synaprior.codes.question import Conditions
 from synaprior.codes.recording.activity import Activity
 from synaprior.codes.sampling.particles.compiler import with_open_lags
-from synaprior.codes.sampling.particles.estimates import estimated
+from synaprior.codes.sampling.particles.estimates import estimated, estimated_angle
 from synaprior.codes.sampling.particles.resampling import (
     in_order,
     n_distinct,
@@ -138,7 +138,8 @@ class ParticleTracker(Tracker):
         return np.pad(parts.reshape(len(beliefs), -1), [(0, 0), (0, n)])
 
     def distance(self, answers: Floats, expected: Floats) -> Floats:
-        return gap_in_sd(answers[:, : 2 * self.n_own], expected[:, : 2 * self.n_own])
+        own, is_angle = slice(2 * self.n_own), self.model.is_angle[: self.n_own]
+        return gap_in_sd(answers[:, own], expected[:, own], is_angle)
 
     def tables(self, answers: Floats) -> dict[str, Any]:
         model, index = self.model, self.index
@@ -282,7 +283,10 @@ class ParticleTracker(Tracker):
             if not np.isnan(given[i]):
                 continue
             variances = np.where(hopeful > 0, candidates.variances[i], 0)
-            found = estimated(values, variances, weights, hopeful, least)
+            if self.model.is_angle[i]:
+                found = estimated_angle(values, variances, weights, hopeful)
+            else:
+                found = estimated(values, variances, weights, hopeful, least)
             mean[i], sd[i] = found.mean, found.sd
             if (numbers := state_values(states)) is not None:
                 found = estimated(np.tensordot(numbers, visits, 1), 0.0, weights, hopeful, least)

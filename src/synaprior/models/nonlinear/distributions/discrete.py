@@ -1,5 +1,6 @@
 """Distributions of states and of counts."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -81,3 +82,65 @@ class Poisson(Distribution, name="poisson"):
 
     def beyond(self, count: int, *args: Any) -> Any:
         return special.pdtrc(count, args[0])
+
+
+class Binomial(Distribution, name="binomial"):
+    arguments, support, other_names = {"n": "whole", "p": "probability"}, "count", "binom bin"
+    takes = "the number of trials first"
+
+    def log_density(self, x: Any, n: Any, p: Any) -> Any:
+        p = np.where(np.abs(p - 0.5) < 0.5 + 1e-9, np.clip(p, 0, 1), np.nan)
+        return self._of(x, np.round(n) - x, np.round(n), p)
+
+    def in_neurons(self, error: Callable[[Any], Any], x: Any, *args: Any) -> Any:
+        """A cell that fires when the count passes n vetoes it."""
+        n, p = args
+        veto = 1e4 * special.expit(80 * (x - n - 0.5))
+        return self._of(x, np.maximum(n - x, -0.5), n, p) - veto
+
+    def _of(self, hits: Any, misses: Any, n: Any, p: Any) -> Any:
+        ways = special.gammaln(n + 1) - special.gammaln(hits + 1) - special.gammaln(misses + 1)
+        return ways + special.xlogy(hits, p) + special.xlog1py(misses, -p)
+
+    def quantile(self, share: Any, n: Any, p: Any) -> Any:
+        from scipy import stats  # It is slow to load.
+
+        return np.maximum(stats.binom.ppf(share, np.round(n), np.clip(p, 0, 1)), 0)
+
+    def mode(self, n: Any, p: Any) -> Any:
+        return np.minimum(np.floor((n + 1) * p), np.round(n))
+
+    def moments(self, n: Any, p: Any) -> tuple[Any, Any]:
+        return n * p, n * p * (1 - p)
+
+    def most(self, *args: Any) -> Any:
+        return args[0]
+
+    def draw(self, rng: np.random.Generator, *args: Any) -> Any:
+        return rng.binomial(args[0].clip(0, 1e15).round().astype(np.int64), args[1].clip(0, 1))
+
+
+class NegativeBinomial(Distribution, name="negative_binomial"):
+    arguments, support = {"mean": "rate", "shape": "positive"}, "count"
+    other_names = "nbinom negbin negbinomial negbinomial2"
+    takes = "a mean, and a shape that makes the variance mean + mean^2/shape"
+
+    def log_density(self, x: Any, mean: Any, shape: Any) -> Any:
+        ways = special.gammaln(x + shape) - special.gammaln(shape) - special.gammaln(x + 1)
+        ratio = mean / shape
+        return ways + special.xlogy(x, ratio) - (x + shape) * np.log1p(ratio)
+
+    def quantile(self, share: Any, mean: Any, shape: Any) -> Any:
+        from scipy import stats  # It is slow to load.
+
+        return np.maximum(stats.nbinom.ppf(share, shape, shape / (shape + mean)), 0)
+
+    def mode(self, mean: Any, shape: Any) -> Any:
+        return np.floor(mean * np.maximum(shape - 1, 0) / shape)
+
+    def moments(self, mean: Any, shape: Any) -> tuple[Any, Any]:
+        return mean, mean + mean**2 / shape
+
+    def draw(self, rng: np.random.Generator, *args: Any) -> Any:
+        mean, shape = args
+        return Poisson().draw(rng, mean * rng.standard_gamma(np.maximum(shape, 1e-300)) / shape)

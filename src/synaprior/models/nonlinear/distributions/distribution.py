@@ -9,7 +9,7 @@ from scipy import special
 from synaprior.errors import InputError
 from synaprior.models.nonlinear.functions import FUNCTIONS, Interval, Range
 
-Support = Literal["real", "positive", "unit", "count", "interval", "binary", "category"]
+Support = Literal["real", "positive", "unit", "count", "interval", "circle", "binary", "category"]
 DISTRIBUTIONS: dict[str, "Distribution"] = {}
 _PARTS = ("arguments", "support", "log_density", "quantile", "mode", "moments")
 _OPEN_SUPPORTS = get_args(Support)[:4]  # Each of the others belongs to one built-in distribution.
@@ -18,8 +18,9 @@ _OPEN_SUPPORTS = get_args(Support)[:4]  # Each of the others belongs to one buil
 class Distribution:
     """Subclass it with a name, as in ``class Gumbel(Distribution, name="gumbel")``.
 
-    ``arguments`` maps each argument's name to its range: "real", "positive", "rate" (0 or more) or
-    "probability". ``support`` is "real", "positive", "unit" or "count". The methods take arrays.
+    ``arguments`` maps each argument's name to its range: "real", "positive", "rate" (0 or more),
+    "probability" or "whole". ``support`` is "real", "positive", "unit" or "count". The methods take
+    arrays.
 
     - ``log_density(x, *arguments)`` has every constant. It is also given expressions, to compile,
       so it may use only the arithmetic and functions that ``ModelBuilder`` takes.
@@ -72,6 +73,10 @@ class Distribution:
     def can_be_at(self, end: int, *ranges: Interval) -> bool:
         """Whether the density is finite and above 0 at the support's first or second end."""
         return False
+
+    def most(self, *args: Any) -> Any:
+        """The largest that a count can be."""
+        return np.inf
 
     def beyond(self, count: int, *args: Any) -> Any:
         """At least the chance of a greater count, or 0 if that is negligible."""
