@@ -84,7 +84,7 @@ def plan(model: Any, rule: Any, request: Request, rng: np.random.Generator) -> P
     grids |= {i: axis.grid(sizes[i]) for i, axis in axes.items()}
     found = static.plan(_outline(factors, grids), rule, request, rng)
     each = [grids.get(i, Grid(np.zeros(0), np.zeros(0))) for i in range(n)]
-    preferred, log_widths = zip(*each, strict=True)
+    preferred, log_widths, _ = zip(*each, strict=True)
     return replace(
         found, layout=TunedTree(**vars(found.layout), preferred=preferred, log_widths=log_widths)
     )
