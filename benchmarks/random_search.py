@@ -1,9 +1,10 @@
 """Whether "settled" is ever wrong, on random models against a grid that shares no code.
 
-python benchmarks/random_search.py [static|population|streams] [FIRST_SEED] [COUNT]
+python benchmarks/random_search.py [static|population|streams|particles] [FIRST_SEED] [COUNT]
 """
 
 import sys
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -75,25 +76,29 @@ def mode_gap(lines, case, result, right):
 def filtered(lines, rows, span):
     """[row, variable, mean or sd], with NaN for the rows on which two grids disagree."""
     model, found = grids.equations(lines), []
-    for n, reach in ((1500, 25), (2000, 50)):
+    for n, reach in ((1500, 6), (2000, 10)):
         own = {"k": np.arange(2.0)} if "k" in model else {}
+        middle, tail = np.linspace(-span - reach, span + reach, n), np.cumsum(1.1 ** np.arange(120))
+        tail = middle[-1] + (middle[1] - middle[0]) * tail
+        own["x"] = np.r_[-tail[::-1], middle, tail]
         if "v" in model:
-            own, n = {"v": np.linspace(-reach / 5, reach / 5, int(reach * 2.4))}, n // 4
-        own["x"] = np.linspace(-span - reach, span + reach, n)
+            far = span + 5 * reach
+            own = {"v": np.linspace(-reach, reach, 12 * reach), "x": np.linspace(-far, far, n // 4)}
         found.append(grids.filtered(lines, rows, own))
     gaps = [gap(name, *found[0][:, k].T, *found[1][:, k].T) for k, name in enumerate(own)]
-    return list(own), np.where(np.max(gaps, axis=0)[:, None, None] < 0.01, found[1], np.nan)
+    return list(own), np.where(np.max(gaps, axis=0)[:, None, None] < (0.01 if "v" in model else 0.005), found[1], np.nan)
 
 
-def judge_stream(seed, n_rows=N_ROWS, right=None):
+def judge_stream(seed, n_rows=N_ROWS, right=None, code=None):
     lines, rows, span = models.stream(seed, n_rows)
     names, right = right or filtered(lines, rows, span)
-    circuit = sp.compile_circuit(sp.parse_equations("\n".join(lines)))
+    circuit = sp.compile_circuit(sp.parse_equations("\n".join(lines)), code=code)
     path = sp.track(circuit, pd.DataFrame(rows), on_failure="flag", rng=seed)
     gaps = [gap(k, path.mean[k], path.sd[k], *right[:, i].T) for i, k in enumerate(names)]
     found = zip(path.status, np.max(gaps, axis=0), right[:, 0, 0], strict=True)
+    verb = f"track {'+'.join(names)}, {circuit.code}"
     return [
-        Verdict(seed, "track", status == "settled", worst) for status, worst, x in found if x == x
+        Verdict(seed, verb, status == "settled", worst) for status, worst, x in found if x == x
     ]
 
 
@@ -101,8 +106,10 @@ def report(verdicts):
     table = pd.DataFrame(verdicts)
     table["evidence"] = np.where(table.seed % 2, "surprising", "ordinary")
     table["wrong"] = table.settled & (table.gap > PROMISE)
+    table["close"] = table.settled & (table.gap <= 0.01)
     table["worst"] = table.gap.where(table.settled)
-    columns = {"seed": "nunique", "gap": "size", "settled": "mean", "wrong": "sum", "worst": "max"}
+    columns = {"seed": "nunique", "gap": "size", "settled": "mean", "close": "mean"}
+    columns |= {"wrong": "sum", "worst": "max"}
     summary = table.groupby(["verb", "evidence"]).agg(columns)
     print(summary.rename(columns={"seed": "models", "gap": "answers"}).round(3))
     print("seeds that are settled and wrong:", table.seed[table.wrong].unique().tolist())
@@ -113,6 +120,7 @@ if __name__ == "__main__":
         "static": (judge_static, 1006),
         "population": (judge_population, 1006),
         "streams": (judge_stream, 304),
+        "particles": (partial(judge_stream, code="sampling"), 304),
     }
     for part in sys.argv[1:2] or parts:
         judge, count = parts[part]

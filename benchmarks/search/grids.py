@@ -152,17 +152,20 @@ def _moved(before, move, chances):
 def filtered(lines, stream, grids):
     """[row, lagged variable, mean or sd], by the forward algorithm in logarithms.
 
-    ``grids`` has each lagged variable's values, evenly spaced, in the model's order. A variable
+    ``grids`` has each lagged variable's values, in the model's order. A variable
     may depend on its own lag, and on the present values of those before it.
     """
     model, axes = equations(lines), range(len(grids))
     values = dict(zip(grids, np.ix_(*grids.values()), strict=True))
     lags = {f"lag_{name}": own for name, own in values.items()}
-    logs = sum(log_density(model[f"lag({name})"], values[name], lags) for name in grids)
+    widths = dict(zip(grids, np.ix_(*(np.log(np.gradient(g)) for g in grids.values())), strict=True))
+    logs = sum(log_density(model[f"lag({k})"], values[k], lags) + widths[k] for k in grids)
     moves = []
-    for name, own in grids.items():
+    for axis, (name, own) in enumerate(grids.items()):
         now = {key: each[..., None] for key, each in values.items()} | {f"lag_{name}": own}
-        moves.append((move := log_density(model[name], now[name], now), np.exp(move)))
+        move = log_density(model[name], now[name], now) + widths[name][..., None]
+        move -= np.log(np.exp(move).sum(axis, keepdims=True).clip(1))  # Far cells are too wide.
+        moves.append((move, np.exp(move)))
     found = []
     for row in stream:
         for axis, move in zip(axes, moves, strict=True):

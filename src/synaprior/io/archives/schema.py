@@ -148,6 +148,11 @@ _SCHEMA = [
         "clusters edges separators homes preferred log_widths",
     ),
     Codec(
+        "Lattices",
+        "codes.population.tuned.streams.lattices",
+        "clusters edges separators homes places log_steps middles",
+    ),
+    Codec(
         "CascadeNetwork",
         "sdcc.network",
         "output input_centres input_scales output_centres output_scales hidden_weights layers "

@@ -11,7 +11,7 @@ from synaprior.codes.population.tuned.factors import Grid
 from synaprior.codes.population.tuned.placing import off_the_line
 from synaprior.codes.population.tuned.streams.stages import Stages
 from synaprior.models.nonlinear.functions import ANYTHING, Interval
-from synaprior.support.checks import Floats, Indices
+from synaprior.support.checks import Floats, Indices, Mask
 
 EVEN = 0.35  # The share of a line's cells, on each side of its middle, that are evenly spaced.
 _FREE, _MOVED_MASS = 0.2, 0.875  # The pool moves once this much of a belief is past that share.
@@ -50,6 +50,11 @@ class Lattices(ClusterGraph):
 
     def moved(self, origins: Floats) -> "Lattices":
         return replace(self, places=tuple(map(np.add, self.places, origins)))
+
+    def is_even(self, i: int, places: Floats) -> Mask:
+        """Whether each place is among a line's evenly spaced cells."""
+        own, middle = self.places[i], self.middles[i]
+        return abs(places - own[middle]) < EVEN * len(own) * math.exp(self.log_steps[i][middle])
 
     def strays(self, i: int, rates: Floats) -> Floats:
         """For each row of a line's rates, how far the pool should move: 0, or to the median."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synaprior.codes.population.tuned.placing import off_the_line, on_the_line, too_large
-from synaprior.codes.population.tuned.streams.lattices import EVEN, bounds_of
+from synaprior.codes.population.tuned.streams.lattices import EVEN, bounds_of, reach_of
 from synaprior.codes.population.tuned.streams.stages import Stages
 from synaprior.models.nonlinear.expressions import variables_in
 from synaprior.support import limits
@@ -33,6 +33,7 @@ class _Need(NamedTuple):
     cover: float  # How far from that the streams went.
     finest: float  # The spacing that follows every noise.
     coarsest: float  # One that still follows the belief.
+    stride: float  # How far it usually goes in a row.
 
 
 def placed(stages: Stages, room: int) -> list[tuple[Floats, Floats, int]]:
@@ -42,7 +43,9 @@ def placed(stages: Stages, room: int) -> list[tuple[Floats, Floats, int]]:
     needs = {i: _need(stages, i, draws) for i in smooth}
     # A lagged variable with no children is itself observed, which changes the transition.
     is_seen = not {*stages.carried} & set().union(*stages.step.parents)
-    is_gated = stages.is_always_gated or is_seen
+    # So does one that strides so far that its pool must follow at every row.
+    strides = (needs[i].stride / needs[i].coarsest for i in stages.carried if reach_of(stages, i))
+    is_gated = stages.is_always_gated or is_seen or max(strides, default=0) > EVEN * _LINE / 2
     least, sizes = {}, {}
     for i in stages.joint:
         if i not in needs:
@@ -157,4 +160,5 @@ def _need(stages: Stages, i: int, draws: dict[int, Floats]) -> _Need:
     stepping = min(stepping, 100 * sensed)
     blurred = min(stepping, 3 * math.sqrt(stepping * sensed)) if i in stages.carried else stepping
     finest, coarsest = (1 / (_CELLS_PER_SD * math.hypot(k, sensed)) for k in (stepping, blurred))
-    return _Need(middle, cover, finest, coarsest)
+    stride = np.median(abs(np.diff(on_the_line(bounds, draws[i]), axis=0)))
+    return _Need(middle, cover, finest, coarsest, float(stride))

@@ -26,6 +26,7 @@ from synaprior.run.machine import Machine
 from synaprior.support.checks import Floats
 
 _FLOOR = 1e-280  # Above all that a prediction loses with its smallest weights.
+_HELD = 0.95
 _SAMPLED = 16  # One cell in so many shows whether a move changes the weights.
 
 
@@ -36,6 +37,9 @@ class Shown(NamedTuple):
     is_gated: bool
     seed: int
     n_steps: int  # For which noisy cells see each row.
+
+    def first(self, n_rows: int) -> "Shown":
+        return self._replace(stimulus=self.stimulus.only(slice(n_rows)))
 
 
 class Outcome(NamedTuple):
@@ -62,10 +66,13 @@ class Pool:
     wiring: Wiring
     efficacy: Any = 1.0  # What damage has made of each of the transition's weights.
     probing: bool = False
+    left: Lattices | None = None  # Where it was in the last row, if its lags are still there.
 
     @cached_property
     def grids(self) -> dict[int, Any]:
-        return self.lattices.grids(self.stages)
+        grids = self.lattices.grids(self.stages)
+        behind = self.left.grids(self.stages) if self.left else grids
+        return grids | {lag: behind[lag] for lag in self.stages.lags}
 
     def moved(self, origins: Floats) -> "Pool":
         """A random walk has the same weights wherever it is."""
@@ -84,10 +91,19 @@ class Pool:
     def most_rows(self, is_gated: bool) -> int:
         return following(self.wiring, self._form(is_gated))[1]
 
+    def would_blur(self, other: "Pool", belief: Floats) -> bool:
+        """Whether a belief that these cells hold finely would fall among the other's sparse ones."""
+        rates = belief.reshape(1, *self._sizes(self.stages.lags))
+        for i in self.stages.carried if self is not other else ():
+            own, places = summed(rates, self.stages.carried, (i,))[0], self.lattices.places[i]
+            if own @ other.lattices.is_even(i, places) < _HELD < own @ self.lattices.is_even(i, places):
+                return True
+        return False
+
     def handed(self, other: "Pool", belief: Floats, backward: bool = False) -> Floats:
         """A belief in these cells, in the other's; or ``backward``, a likelihood the other way."""
         belief = belief.reshape(self._sizes(self.stages.lags))
-        for axis, i in enumerate(self.stages.carried):
+        for axis, i in enumerate(() if other.left else self.stages.carried):
             if not np.array_equal(self.lattices.places[i], other.lattices.places[i]):
                 shares, own = self.lattices.handing(other.lattices, i), belief.swapaxes(0, axis)
                 found = (shares.T if backward else shares) @ own.reshape(len(own), -1)
@@ -124,7 +140,7 @@ class Pool:
 
     @np.errstate(all="ignore")
     def _inputs(self, stimulus: Stimulus, is_gated: bool) -> tuple[Floats, Floats]:
-        """And what was taken from each row's logarithms, so that their exponentials are in range."""
+        """And what was taken from each row's logarithms, to keep their exponentials in range."""
         stages, offsets = self.stages, np.zeros(len(stimulus.values))
         parts = [tables.cell_inputs(stages, stimulus, "joint", self.probing)]
         if stages.reads_lags:

@@ -8,6 +8,7 @@ that row is taken again.
 import math
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -210,6 +211,9 @@ class TunedTracker(Tracker):
             shown = self._shown(held, earlier[0], stretch, slice(done, done + length))
             for n_moves in range(_MOST_MOVES + 1):
                 pools = self._pools(wiring, tuple(held.origins))
+                if earlier[0].would_blur(pools[0], held.fine):
+                    pools = [replace(new, left=old.lattices) for old, new in zip(earlier, pools, strict=True)]
+                    shown = shown.first(1)._replace(is_gated=True)
                 each = zip(earlier, pools, (held.fine, held.coarse), strict=False)
                 beliefs = [old.handed(new, own.copy()) for old, new, own in each]
                 first = pools[0].take(shown, beliefs[0])
@@ -217,11 +221,11 @@ class TunedTracker(Tracker):
                 if not shifts[0].any() or n_moves == _MOST_MOVES:
                     break
                 held.origins[:] += shifts[0]
-                shown = shown._replace(stimulus=shown.stimulus.only(slice(_ROWS_AFTER_A_MOVE)))
+                shown = shown.first(_ROWS_AFTER_A_MOVE)
             n_rows, length = len(shifts), 2 * len(shifts)
             if len(leaving := np.flatnonzero(shifts[1:].any(axis=1))):
                 n_rows, length = 1 + leaving[0], 0
-                shown = shown._replace(stimulus=shown.stimulus.only(slice(n_rows)))
+                shown = shown.first(n_rows)
                 first = pools[0].take(shown, beliefs[0])
             outcomes = [first, *map(Pool.take, pools[1:], [shown], beliefs[1:])]
             for own, outcome in zip((held.fine, held.coarse), outcomes, strict=False):
