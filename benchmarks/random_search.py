@@ -1,6 +1,6 @@
 """Whether "settled" is ever wrong, on random models against a grid that shares no code.
 
-python benchmarks/random_search.py [static|population|streams|particles] [FIRST_SEED] [COUNT]
+python benchmarks/random_search.py [static|population|circles|streams|particles] [FIRST] [COUNT]
 """
 
 import sys
@@ -64,6 +64,34 @@ def judge_population(seed):
     return [Verdict(seed, "population", found.status[0] == "settled", max(gaps))]
 
 
+def judge_circles(seed):
+    lines, case = models.circular(seed)
+    if (right := grids.posterior(lines, case)) is None:
+        return []
+    model = sp.parse_equations("\n".join(lines))
+    tuned = sp.compile_circuit(model, code="population")
+    answers = {
+        "sample": sp.sample(sp.compile_circuit(model), case, on_failure="flag", rng=seed),
+        "population": sp.settle(tuned, case, on_failure="flag"),
+    }
+
+    def worst(found):
+        return max(
+            (angle_gap if k in "tu" else gap)(k, found.mean[k][0], found.sd[k][0], mean, right.sd[k])
+            for k, mean in right.mean.items()
+        )
+
+    return [Verdict(seed, k, own.status[0] == "settled", worst(own)) for k, own in answers.items()]
+
+
+def angle_gap(name, mean, sd, right_mean, right_sd):
+    """A resultant shorter than 0.1 is judged as a vector, and as if it had that length."""
+    if right_sd < (widest := np.sqrt(-2 * np.log(0.1))):
+        return gap(name, np.angle(np.exp(1j * (mean - right_mean))), sd, 0, right_sd)
+    apart = np.exp(1j * mean - sd**2 / 2) - np.exp(1j * right_mean - right_sd**2 / 2)
+    return np.nan_to_num(abs(apart) / 0.1 / widest, nan=np.inf)
+
+
 def mode_gap(lines, case, result, right):
     """0 for a mode as high as the grid's highest, to 0.005 nats, and otherwise how far away."""
     model, values = grids.equations(lines), dict(result.mode.iloc[0])
@@ -119,6 +147,7 @@ if __name__ == "__main__":
     parts = {
         "static": (judge_static, 1006),
         "population": (judge_population, 1006),
+        "circles": (judge_circles, 200),
         "streams": (judge_stream, 304),
         "particles": (partial(judge_stream, code="sampling"), 304),
     }

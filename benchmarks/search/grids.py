@@ -23,9 +23,10 @@ NAMES = {
     "half_cauchy": lambda scale: stats.halfcauchy(scale=scale),
     "bernoulli": stats.bernoulli,
     "poisson": stats.poisson,
+    "von_mises": lambda mean, kappa: stats.vonmises(kappa + 1e-300, mean),
     "logistic": special.expit,
     "softplus": lambda x: np.logaddexp(0, x),
-} | {name: getattr(np, name) for name in ("exp", "log", "sqrt", "tanh", "sin", "abs")}
+} | {name: getattr(np, name) for name in ("exp", "log", "sqrt", "tanh", "sin", "cos", "abs")}
 POSITIVE = ("lognormal", "exponential", "gamma", "half_normal", "half_cauchy")
 
 
@@ -58,6 +59,8 @@ def _placed(formula, u):
     family = formula.split("(")[0]
     if family in POSITIVE:
         return np.exp(36 * u - 12), 36 * np.exp(36 * u - 12)
+    if family == "von_mises":
+        return np.pi * u, np.pi
     if family in ("beta", "uniform"):
         low, high = distribution(formula, {}).support()
         share, rest = special.expit(30 * u), special.expit(-30 * u)
@@ -84,6 +87,10 @@ def _on_grid(model, case, heard, edges):
 def _moments(model, case, values, weights):
     means, sds = {}, {}
     for name in (name for name in model if name not in case):
+        if model[name].startswith("von_mises"):
+            resultant = np.sum(weights * np.exp(1j * values[name]))
+            means[name], sds[name] = np.angle(resultant), np.sqrt(-2 * np.log(abs(resultant)))
+            continue
         if name in values:
             centre, spread = values[name], 0.0
         else:  # It has no children.

@@ -103,6 +103,33 @@ def static(seed):
     return lines, {name: round(value, 3) for name, value in case.items()}
 
 
+def circular(seed):
+    """The same for angles, which are named ``t`` and ``u``."""
+    w = Writer(seed)
+    prior = f"von_mises({w.pick(3.1, round(w.far(0.1, 3), 1))}, {w.pick(0, w.size(0.2, 30))})"
+    extra, read, kappa = w.pick(
+        *[([], ["t", "t", "2*t"], "")] * 3,
+        ([f"u ~ von_mises(t, {w.size(1, 50)})"], ["u", "u", "t"], ""),
+        ([f"u ~ von_mises(1, {w.size(0.5, 5)})"], ["t + u", "t - u", "u"], ""),
+        (["z ~ gamma(3, 3)"], ["t"], "*z"),
+        (["z ~ normal(0, 1)"], ["t + z", "t"], ""),
+        ([f"k ~ bernoulli({w.size(0.02, 0.6)})"], ["t + 3*k", "k*t"], ""),
+    )
+    lines, names = [f"t ~ {prior}", *extra], [f"y{k}" for k in range(w.pick(1, 2, 3))]
+    for name in names:
+        x = w.pick(*read)
+        cue = w.pick(
+            *[f"von_mises({x}, {w.size(0.5, 300)}{kappa})"] * 3,
+            f"poisson({w.size(1, 10)}*exp(2*cos({x} - {w.far(0.1, 3)})))",
+            w.noise(f"sin({x})", w.size(0.05, 0.5)),
+        )
+        lines.append(f"{name} ~ {cue}")
+    values = w.drawn(model := equations(lines), {})
+    if seed % 2:
+        values["y0"] = w.drawn(model, {"t": values["t"] + w.far(1.5, 3)})["y0"]
+    return lines, {name: round(values[name], 3) for name in names}
+
+
 def stream(seed, n_rows):
     """The lines of a model, its rows, and the span that each lagged variable may reach."""
     w = Writer(seed)

@@ -54,5 +54,6 @@ class Angles:
 
 
 def _joined(kinds: list[_Kind]) -> _Kind:
-    turns, jumps = (frozenset().union(*(own[k] for own in kinds)) for k in range(2))  # type: ignore[arg-type]
+    turns = frozenset(source for own in kinds for source in own.turns_with)
+    jumps = frozenset(source for own in kinds for source in own.jumps_with)
     return _Kind(turns, jumps, all(own.is_whole for own in kinds))

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from synaprior.errors import InputError
 from synaprior.models.nonlinear.distributions import DISTRIBUTIONS, Distribution
-from synaprior.models.nonlinear.expressions import Expression, as_expression, evaluate
+from synaprior.models.nonlinear.expressions import Expression, apply, as_expression, evaluate
 from synaprior.support.checks import Floats
 from synaprior.support.names import listing
 
@@ -59,8 +60,15 @@ class Equation:
     def is_discrete(self) -> bool:
         return self.support in ("binary", "category", "count")
 
+    @cached_property
+    def evaluated(self) -> tuple[Expression, ...]:
+        """The arguments, and for a probit the chance of a miss, since 1 - p is 0 beyond 8 sd."""
+        if self.family in ("bernoulli", "binomial") and (p := self.arguments[-1]).op == "normal_cdf":
+            return *self.arguments, apply("normal_cdf", -p.args[0])
+        return self.arguments
+
     def arguments_at(self, values: Mapping[str, Floats]) -> list[Floats]:
-        return [evaluate(argument, values) for argument in self.arguments]
+        return [evaluate(argument, values) for argument in self.evaluated]
 
     @np.errstate(all="ignore")
     def log_density(self, x: Any, *args: Any) -> Floats:

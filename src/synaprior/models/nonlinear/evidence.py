@@ -10,7 +10,7 @@ from synaprior.models.cases import Cases
 from synaprior.models.evidence import Given, read_cases
 from synaprior.models.gaussian.sensors import EvidenceSd
 from synaprior.models.nonlinear.equation import Equation
-from synaprior.models.nonlinear.expressions import Expression, variable
+from synaprior.models.nonlinear.expressions import Expression, evaluate, variable, variables_in
 from synaprior.models.nonlinear.network import NonlinearNetwork
 from synaprior.support.checks import Floats, Mask
 from synaprior.support.circular import wrapped
@@ -42,6 +42,8 @@ def prepare_evidence(
     intervened = np.pad(given.intervened, [(0, 0), (0, len(model.names) - n_own)])
     for i in np.flatnonzero(~np.isnan(values).all(axis=0)):
         _check_support(model, int(i), values, intervened[:, i])
+    for i in (i for i, own in enumerate(model.equations) if own.family == "binomial"):
+        _trials(model, i, values)
     return Evidence(model, given.labels, values, intervened, n_own)
 
 
@@ -63,7 +65,20 @@ def _with_sensors(model: NonlinearNetwork, given: Given) -> tuple[NonlinearNetwo
     return NonlinearNetwork(tuple(names), tuple(equations)), np.column_stack(columns)
 
 
-@np.errstate(invalid="ignore")
+def _trials(model: NonlinearNetwork, i: int, values: Floats) -> Floats:
+    """A binomial's n in each case, or NaN where that depends on what is hidden."""
+    n, found = model.equations[i].arguments[0], np.full(len(values), np.nan)
+    sources = [model.index.find(name) for name in variables_in(n)]
+    known = ~np.isnan(values[:, sources]).any(axis=1)
+    found[known] = evaluate(n, {model.names[k]: values[known, k] for k in sources})
+    if (wrong := (found < 0) | (abs(found - found.round()) > 1e-9)).any():
+        raise InputError(
+            f"row {wrong.argmax() + 1}: the n of '{model.names[i]}' is {found[wrong][0]:.12g}; "
+            "give a whole number of trials"
+        )
+    return found.round()
+
+
 def _check_support(model: NonlinearNetwork, i: int, values: Floats, is_set: Mask) -> None:
     name, equation, x = model.names[i], model.equations[i], values[:, i]
     if equation.family == "equals":
@@ -74,21 +89,12 @@ def _check_support(model: NonlinearNetwork, i: int, values: Floats, is_set: Mask
         )
     support, (low, high) = equation.support, model.supports[name]
     lows, highs = np.full(len(x), low), np.full(len(x), high)
-    if support in ("interval", "count"):
+    if support == "interval":
         known = ~is_set & ~np.isnan(values[:, list(model.parents[i])]).any(axis=1)
         given = {model.names[p]: values[known, p] for p in model.parents[i]}
-        arguments = equation.arguments_at(given)
-        if support == "count":
-            arguments = [np.zeros(1), equation.distribution.most(*arguments)]
-        lows[known], highs[known] = arguments
-    if (
-        support == "count"
-        and (is_odd := np.isfinite(highs) & (abs(highs - highs.round()) > 1e-9)).any()
-    ):
-        raise InputError(
-            f"row {is_odd.argmax() + 1}: the n of '{name}' is {highs[is_odd][0]:.12g}; give a "
-            "whole number of trials"
-        )
+        lows[known], highs[known] = equation.arguments_at(given)
+    elif equation.family == "binomial":
+        highs[~is_set] = np.fmin(high, _trials(model, i, values))[~is_set]
     wrong = (x < lows) | (x > highs) | ((x % 1 > 0) & (support == "count"))
     ranges, is_open = [model.bounds(arg) for arg in equation.arguments], False
     for k, end in enumerate((low, high) if support in ("positive", "unit") else ()):

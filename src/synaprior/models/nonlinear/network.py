@@ -19,6 +19,7 @@ from synaprior.models.nonlinear.expressions import MOST_TERMS, Expression, walk
 from synaprior.models.nonlinear.functions import ANYTHING, Interval
 from synaprior.models.nonlinear.ranges import range_fault
 from synaprior.support.checks import Array, Floats, Mask, Seed
+from synaprior.support.circular import wrapped
 from synaprior.support.names import suggestion
 
 _MOST_VARIABLES = 100_000
@@ -92,6 +93,7 @@ class NonlinearNetwork(StaticNetwork):
         for name, equation in self.parents_first.items():
             args = [np.broadcast_to(arg, n_cases) for arg in equation.arguments_at(values)]
             values[name] = equation.draw(generator, *args)
+        values |= {name: wrapped(values[name]) for name in self.angle_names}
         for name, states in zip(self.names, self.states, strict=True):
             if states:
                 values[name] = states_as_values(states)[values[name].astype(np.int64)]

@@ -11,6 +11,7 @@ from synaprior.models.network import Network
 from synaprior.models.nonlinear.network import states_as_values
 from synaprior.models.temporal.loadings import total_effects
 from synaprior.support.checks import Floats
+from synaprior.support.circular import wrapped
 
 _STEPS_PER_BLOCK = 10_000
 
@@ -25,7 +26,7 @@ def simulate(model: Network, n_steps: int, rng: np.random.Generator) -> pd.DataF
             f"step {row + 1}: '{model.names[i]}' is {values[row, i]}, since the model grows "
             "without bound or leaves the range of an argument; correct it, or take fewer steps"
         )
-    columns: dict[str, Any] = dict(zip(model.names, values.T, strict=True))
+    columns: dict[str, Any] = dict(zip(model.names, wrapped(values, model.is_angle[: len(model.names)]).T, strict=True))
     is_discrete = model.kind == "discrete"
     for name, states in zip(model.names, model.states, strict=False):
         if states:

@@ -86,7 +86,7 @@ class _Points:
         self._tails: list[Array] = []
 
     def arguments(self, name: str, equation: Equation, checked: bool) -> list[Array]:
-        args = [self._evaluate(arg) for arg in equation.arguments]
+        args = [self._evaluate(arg) for arg in equation.evaluated]
         kinds, matters = [*equation.distribution.arguments.items()], self._prior > _LOG_NEGLIGIBLE
         for k, arg in enumerate(args if checked else ()):
             (what, kind), value = kinds[min(k, len(kinds) - 1)], arg[:, 0] if arg.ndim == 2 else arg

@@ -11,7 +11,7 @@ from synaprior.models.nonlinear.distributions.distribution import Distribution, 
 from synaprior.models.nonlinear.functions import as_series
 from synaprior.support.circular import TURN, wrapped
 
-_SHIFT = 3.0
+_SHIFT = 3.0  # The kappa near which the Bessel function's log turns from a line to a logarithm.
 _REACH, _STEPS = 9.0, 512  # Of the table from which a quantile is read: in sd, and its length.
 
 

@@ -9,6 +9,16 @@ from scipy import special
 from synaprior.models.nonlinear.distributions.distribution import Distribution, Support
 
 
+def _log_chances(p: Any, miss: Any = None) -> tuple[Any, Any]:
+    """Of a hit and of a miss, whose own chance is given where it has more digits than 1 - p."""
+    p = np.where(np.abs(p - 0.5) < 0.5 + 1e-9, np.clip(p, 0, 1), np.nan)  # A sum may round past 1.
+    return np.log(p), np.log1p(-p) if miss is None else np.log(miss)
+
+
+def _log_ways(hits: Any, misses: Any, n: Any) -> Any:
+    return special.gammaln(n + 1) - special.gammaln(hits + 1) - special.gammaln(misses + 1)
+
+
 class Categorical(Distribution, name="categorical"):
     """Its one argument repeats, for the states 0, 1, ..."""
 
@@ -43,9 +53,8 @@ class Bernoulli(Categorical, name="bernoulli"):
         return np.clip([1 - p[0], p[0]], 0, 1)
 
     def log_density(self, x: Any, *p: Any) -> Any:
-        is_valid = np.abs(p[0] - 0.5) < 0.5 + 1e-9  # A sum may round past 1.
-        own = np.where(is_valid, np.clip(p[0], 0, 1), np.nan)
-        return np.where(x == 1, np.log(own), np.where(x == 0, np.log1p(-own), -np.inf))
+        hit, miss = _log_chances(*p)
+        return np.where(x == 1, hit, np.where(x == 0, miss, -np.inf))
 
     def quantile(self, share: Any, *p: Any) -> Any:
         return share > 1 - p[0]
@@ -88,29 +97,26 @@ class Binomial(Distribution, name="binomial"):
     arguments, support, other_names = {"n": "whole", "p": "probability"}, "count", "binom bin"
     takes = "the number of trials first"
 
-    def log_density(self, x: Any, n: Any, p: Any) -> Any:
-        p = np.where(np.abs(p - 0.5) < 0.5 + 1e-9, np.clip(p, 0, 1), np.nan)
-        return self._of(x, np.round(n) - x, np.round(n), p)
+    def log_density(self, x: Any, n: Any, *p: Any) -> Any:
+        counts = x, np.round(n) - x
+        terms = zip(counts, _log_chances(*p), strict=True)
+        return _log_ways(*counts, np.round(n)) + sum(k * np.where(k, log, 0) for k, log in terms)
 
     def in_neurons(self, error: Callable[[Any], Any], x: Any, *args: Any) -> Any:
         """A cell that fires when the count passes n vetoes it."""
         n, p = args
-        veto = 1e4 * special.expit(80 * (x - n - 0.5))
-        return self._of(x, np.maximum(n - x, -0.5), n, p) - veto
+        misses, veto = np.maximum(n - x, -0.5), 1e4 * special.expit(80 * (x - n - 0.5))
+        return _log_ways(x, misses, n) + special.xlogy(x, p) + special.xlog1py(misses, -p) - veto
 
-    def _of(self, hits: Any, misses: Any, n: Any, p: Any) -> Any:
-        ways = special.gammaln(n + 1) - special.gammaln(hits + 1) - special.gammaln(misses + 1)
-        return ways + special.xlogy(hits, p) + special.xlog1py(misses, -p)
-
-    def quantile(self, share: Any, n: Any, p: Any) -> Any:
+    def quantile(self, share: Any, n: Any, p: Any, *_: Any) -> Any:
         from scipy import stats  # It is slow to load.
 
         return np.maximum(stats.binom.ppf(share, np.round(n), np.clip(p, 0, 1)), 0)
 
-    def mode(self, n: Any, p: Any) -> Any:
+    def mode(self, n: Any, p: Any, *_: Any) -> Any:
         return np.minimum(np.floor((n + 1) * p), np.round(n))
 
-    def moments(self, n: Any, p: Any) -> tuple[Any, Any]:
+    def moments(self, n: Any, p: Any, *_: Any) -> tuple[Any, Any]:
         return n * p, n * p * (1 - p)
 
     def most(self, *args: Any) -> Any:
