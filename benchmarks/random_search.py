@@ -77,7 +77,9 @@ def judge_circles(seed):
 
     def worst(found):
         return max(
-            (angle_gap if k in "tu" else gap)(k, found.mean[k][0], found.sd[k][0], mean, right.sd[k])
+            (angle_gap if k in "tu" else gap)(
+                k, found.mean[k][0], found.sd[k][0], mean, right.sd[k]
+            )
             for k, mean in right.mean.items()
         )
 

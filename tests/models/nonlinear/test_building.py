@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 import synaprior as sp
 from synaprior.models.nonlinear import intervals
@@ -16,6 +16,7 @@ FORMULAS = [
     lambda x, y: 2**x + abs(y) ** 0.5 + x**3 - y**-2,
     lambda x, y: np.sin(x) - np.cos(2 * y) + np.logaddexp(0, x),
     lambda x, y: np.log(np.exp(x) + np.sqrt(np.square(y))) / y,
+    lambda x, y: np.maximum(x, y) - np.minimum(x, 1) * ndtr(y) + np.arctan2(y, x),
     lambda x, y: np.exp(np.array([[0.5, -1.0], [1.0, 0.2]]) @ [x, y]).sum(axis=0),
 ]
 MIXED = sp.parse_equations(

@@ -20,6 +20,8 @@ ORACLES = OWN | {
     "bernoulli": ((0.3,), stats.bernoulli(0.3)),
     "categorical": ((0.2, 0.45, 0.35), stats.rv_discrete(values=([0, 1, 2], [0.2, 0.45, 0.35]))),
     "poisson": ((3.7,), stats.poisson(3.7)),
+    "binomial": ((9, 0.35), stats.binom(9, 0.35)),
+    "negative_binomial": ((3, 2), stats.nbinom(2, 0.4)),
 }
 
 
@@ -35,6 +37,16 @@ def test_a_distribution_agrees_with_scipy(name):
     np.testing.assert_allclose((draws[:, None] <= x).mean(axis=0), oracle.cdf(x), atol=0.015)
     if np.isfinite(oracle.var()):
         assert equation.moments(*np.array(args))[::2] == pytest.approx(oracle.stats())
+
+
+@pytest.mark.parametrize("kappa", [1e-9, 2, 300, 1e7])
+def test_von_mises_agrees_with_scipy(kappa):
+    equation, oracle = Equation("von_mises", (0, kappa)), stats.vonmises(kappa)
+    x = equation.quantile(shares := np.linspace(0.01, 0.99, 20), 0, kappa)
+    np.testing.assert_allclose(oracle.cdf(x), shares, atol=1e-4)
+    np.testing.assert_allclose(equation.log_density(x + 3, 3, kappa), oracle.logpdf(x), atol=1e-6)
+    draws = equation.draw(np.random.default_rng(0), np.zeros(20_000), kappa)
+    np.testing.assert_allclose((draws[:, None] <= x).mean(axis=0), shares, atol=0.015)
 
 
 def test_an_argument_out_of_range_has_no_density():

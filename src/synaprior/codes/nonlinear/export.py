@@ -24,7 +24,8 @@ from synaprior.program.operations import Fire, Program, Stage
 from synaprior.program.signals import Signal, constant, project, signal
 from synaprior.program.wiring import Wiring
 from synaprior.run.machine import Machine
-from synaprior.support.checks import Floats, Indices
+from synaprior.support.checks import Floats, Indices, Mask
+from synaprior.support.circular import wrapped
 
 _STEP_SIZES = 0.6 / 2.0 ** np.arange(8)  # Shares of the way to the top, tried side by side.
 _MOST_STEPS, _OTHER_STARTS = 5_000, 16
@@ -41,10 +42,11 @@ class _Sums(NamedTuple):
 class _Peak(NamedTuple):
     currents: Floats
     moving: Indices
+    is_circling: Mask
     root: Floats  # ``root @ root.T`` is the covariance that the curvature there implies.
 
     def holds(self, currents: Floats) -> bool:
-        gaps = np.abs(currents - self.currents)[self.moving]
+        gaps = abs(wrapped((currents - self.currents)[self.moving], self.is_circling))
         return bool((gaps <= _SAME_MODE * np.linalg.norm(self.root, axis=1)).all())
 
 
@@ -106,7 +108,7 @@ def _peak(question: NonlinearQuestion, landscape: Landscape) -> _Peak:
     sd = circuit.design.layers[-1].ranges[None, landscape.moving] / 16
     for _ in range(2):  # The first measurement finds the scale for the second.
         root, sd, _ = landscape._replace(wiring=circuit.design).curvature(currents[:, None], sd)
-    return _Peak(currents, landscape.moving, root[0])
+    return _Peak(currents, landscape.moving, question.clamping(0).is_circling, root[0])
 
 
 def _uphill(landscape: Landscape, peak: _Peak) -> _Sums:

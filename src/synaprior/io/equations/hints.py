@@ -19,7 +19,7 @@ _REWRITTEN_DISTRIBUTIONS = {
 _SAME_FUNCTIONS = {
     **dict.fromkeys(("sigmoid", "expit", "invlogit", "ilogit", "plogis"), "logistic"),
     **{"ln": "log", "fabs": "abs", "log1pexp": "softplus", "arctan2": "atan2"},
-    **dict.fromkeys(("phi", "pnorm", "ndtr", "normcdf", "stdnormalcdf"), "normal_cdf"),
+    **dict.fromkeys(("phi", "pnorm", "ndtr", "normcdf", "stdnormalcdf", "invprobit"), "normal_cdf"),
     **dict.fromkeys(("minimum", "fmin", "pmin"), "min"),
     **dict.fromkeys(("maximum", "fmax", "pmax"), "max"),
 }
@@ -31,6 +31,7 @@ _REWRITTEN_FUNCTIONS = {
     "logit": "log(p/(1 - p))",
     "tan": "sin(x)/cos(x)",
     "relu": "max(x, 0)",
+    "erf": "2*normal_cdf(sqrt(2)*x) - 1",
     "atan": "atan2(x, 1)",
     "pow": "x^y",
     "square": "x^2",

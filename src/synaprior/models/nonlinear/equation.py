@@ -63,7 +63,10 @@ class Equation:
     @cached_property
     def evaluated(self) -> tuple[Expression, ...]:
         """The arguments, and for a probit the chance of a miss, since 1 - p is 0 beyond 8 sd."""
-        if self.family in ("bernoulli", "binomial") and (p := self.arguments[-1]).op == "normal_cdf":
+        if (
+            self.family in ("bernoulli", "binomial")
+            and (p := self.arguments[-1]).op == "normal_cdf"
+        ):
             return *self.arguments, apply("normal_cdf", -p.args[0])
         return self.arguments
 

@@ -90,6 +90,12 @@ class TemporalNetwork(Network):
             )
         if self.states[past] != self.states[present]:
             raise other_states(self.names[present], self.states[present], self.states[past])
+        if self.is_angle[past] and not self.is_angle[present]:
+            raise NodeError.at(
+                name,
+                f"it is an angle, but '{self.names[present]}' is not; give that a von_mises too, "
+                "or give this a normal start",
+            )
 
 
 def check_lagged(names: Collection[str], lagged: Sequence[str]) -> None:

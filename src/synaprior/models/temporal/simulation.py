@@ -26,7 +26,7 @@ def simulate(model: Network, n_steps: int, rng: np.random.Generator) -> pd.DataF
             f"step {row + 1}: '{model.names[i]}' is {values[row, i]}, since the model grows "
             "without bound or leaves the range of an argument; correct it, or take fewer steps"
         )
-    columns: dict[str, Any] = dict(zip(model.names, wrapped(values, model.is_angle[: len(model.names)]).T, strict=True))
+    columns: dict[str, Any] = dict(zip(model.names, values.T, strict=True))
     is_discrete = model.kind == "discrete"
     for name, states in zip(model.names, model.states, strict=False):
         if states:
@@ -74,7 +74,7 @@ def _discrete(model: Network, n_steps: int, rng: np.random.Generator) -> Floats:
 
 
 def _nonlinear(model: Network, n_steps: int, rng: np.random.Generator) -> Floats:
-    step, n = model.step, len(model.names)
+    step, n, angles = model.step, len(model.names), model.angle_names
     now: dict[str, Floats] = {}
 
     def draw(chosen: list[int]) -> None:
@@ -90,6 +90,7 @@ def _nonlinear(model: Network, n_steps: int, rng: np.random.Generator) -> Floats
         except ValueError:  # NumPy refuses an argument, and what was not drawn is NaN.
             row[:] = [now.get(name, np.nan) for name in model.names]
             break
+        now |= {name: wrapped(now[name]) for name in angles}
         row[:] = [now[name] for name in model.names]
         if not np.isfinite(row).all():
             break

@@ -87,5 +87,7 @@ def _mixed(shares: Floats, parts: Floats, is_angle: Mask) -> Floats:
         flat = (
             own.reshape(len(mixed), -1) for own in (shares, parts[..., i], parts[..., n + i] ** 2)
         )
-        mixed[:, i], mixed[:, n + i] = of_mixture(*flat)
+        mixed[:, [i, n + i]] = np.where(
+            variance[:, i] > 0, of_mixture(*flat), mixed.T[[i, n + i]]
+        ).T
     return mixed

@@ -10,6 +10,7 @@ from synaprior.errors import InputError
 from synaprior.models.cases import not_cases
 from synaprior.support import limits
 from synaprior.support.checks import Floats, numeric
+from synaprior.support.circular import wrapped
 from synaprior.support.names import listing
 
 
@@ -30,7 +31,9 @@ class Design(NamedTuple):
         return pd.DataFrame(dict(zip(("condition", "standard", "comparison"), rows, strict=False)))
 
 
-def design_for(model: Any, comparisons: Any, standard: Any, noise: Any, levels: Any) -> Design:
+def design_for(
+    model: Any, comparisons: Any, standard: Any, noise: Any, levels: Any, criterion: float | None
+) -> Design:
     compared = _table(model, comparisons, "comparisons")
     standards = pd.DataFrame(index=[0]) if standard is None else _table(model, standard, "standard")
     cues = compared.columns.union(standards.columns, sort=False)
@@ -49,7 +52,17 @@ def design_for(model: Any, comparisons: Any, standard: Any, noise: Any, levels: 
         if not table.index.is_unique or table.index.nlevels > 1:
             raise InputError(f"the rows of {argument} need one label each; give it a unique index")
     tables = (table.reindex(columns=cues) for table in (compared, standards, sd))
-    return Design(*tables, _levels(compared, levels))  # type: ignore[call-arg]
+    around = _unwrapped(compared, standards if criterion is None else criterion, model.angle_names)
+    return Design(*tables, _levels(around, levels))  # type: ignore[call-arg]
+
+
+def _unwrapped(comparisons: pd.DataFrame, standards: Any, angles: tuple[str, ...]) -> pd.DataFrame:
+    """With angles within half a turn of the standards, so that a curve can pass through pi."""
+    given = np.ravel(standards)[~np.isnan(np.ravel(standards))]
+    if not (angles and len(given)):
+        return comparisons
+    gaps = comparisons - (given[0] + wrapped(given - given[0]).mean())
+    return comparisons + (wrapped(gaps, comparisons.columns.isin(angles)) - gaps)
 
 
 def _table(model: Any, given: Any, argument: str) -> pd.DataFrame:

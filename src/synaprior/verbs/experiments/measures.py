@@ -80,7 +80,9 @@ def measure(circuit: Circuit, task: Task, trials: int) -> dict[str, float]:
             # The mean of a few noisy trials strays even with no bias, so that much is taken off.
             bias = np.sqrt(np.maximum((gaps.mean(axis=0) ** 2).mean() - variance / n, 0))
         variability = np.sqrt(variance)
-    if circuit.code == "sampling":  # Its first draw is as good as its last.
+    is_tuned = circuit.code == "population" and task.answer == "mean"
+    # A sampler's first draw is as good as its last, and tuned rate cells have no course of means.
+    if circuit.code == "sampling" or (is_tuned and result.settling_time is None):
         seconds = rate = np.nan
     elif result.settling_time is None:
         courses = [

@@ -107,7 +107,7 @@ def psychometric(
     check_number("coverage", coverage, 0.5, 0.9999)
     model, generator = circuit.model, np.random.default_rng(rng)
     variable = model.names[positions_of(circuit, [variable])[0]]
-    design = design_for(model, comparisons, standard, noise, levels)
+    design = design_for(model, comparisons, standard, noise, levels, criterion)
     rows = design.trials(trials, generator)
     seen, sd = _sensed(design, rows, standard is not None, generator)
     evidence = evidence_for(model, seen.reset_index(drop=True), sd, told)

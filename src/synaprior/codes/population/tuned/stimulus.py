@@ -8,12 +8,14 @@ import numpy as np
 from synaprior.codes.population.dynamics.propagation import VETO
 from synaprior.codes.population.tuned.factors import Factors, Grid
 from synaprior.errors import InputError
+from synaprior.models.nonlinear.distributions.circular import fused
 from synaprior.models.nonlinear.equation import Equation
 from synaprior.models.nonlinear.evidence import Evidence
 from synaprior.support.checks import Floats, Mask
 from synaprior.support.circular import wrapped
 
 _FURTHEST_PEAK = 1e6  # Beyond a pool's edge, in steps from cell to cell.
+_CONJUGATE = "normal", "von_mises", "equals"  # These need no pool to take in a noisy reading.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class Stimulus:
                 "for it; give its exact value, or give it a prior"
             )
         for i in sensors:
-            if i not in grids and model.equations[i].family not in ("normal", "equals"):
+            if i not in grids and model.equations[i].family not in _CONJUGATE:
                 raise InputError(
                     f"evidence_sd: '{model.names[i]}' has no pool, and is not normal; add a "
                     f"variable for the reading, as in seen ~ normal({model.names[i]}, sd), or use "
@@ -125,11 +127,14 @@ class Stimulus:
             mean, variance = self.factors.model.equations[i].distribution.moments(*arguments)
         total, is_blank = variance + np.exp(2 * log_sd), np.isnan(reading)
         own = [mean, 1 / total if sensor.support == "circle" else np.sqrt(total)]
-        logs = sensor.log_density(reading, *own)
+        if not grid and self.factors.model.equations[i].support == "circle":
+            kappa = np.where(is_blank, 0.0, np.exp(-2 * log_sd))
+            logs, *after = fused(*arguments, np.nan_to_num(reading), kappa)
+        else:
+            logs, gain = sensor.log_density(reading, *own), np.where(is_blank, 0, variance / total)
+            after = [mean + gain * np.nan_to_num(reading - mean), variance * (1 - gain)]
         logs = self._raised(i, logs, sensor, reading, own) if probing else logs
-        gain = np.where(is_blank, 0.0, variance / total)
-        shift = gain * np.nan_to_num(reading - mean)
-        return np.where(is_blank, 0.0, logs), mean + shift, variance * (1 - gain)
+        return np.where(is_blank, 0.0, logs), *after
 
     def arguments(self, i: int) -> list[Floats]:
         values = self.factors.laid_out(i, self.grids)

@@ -47,6 +47,7 @@ from synaprior.models.streams.steps import check_inputs
 from synaprior.program.wiring import Wiring
 from synaprior.support import limits, promises
 from synaprior.support.checks import Floats, check_count
+from synaprior.support.circular import wrapped
 
 ISLANDS = 16
 _N_PARTICLES, _N_FOR_SEVERAL = 8192, 32_768  # With one lag, and with more.
@@ -262,7 +263,7 @@ class ParticleTracker(Tracker):
         belief[:] = np.ravel([*(own.take(chosen) for own in carried), logs, slack.take(chosen)])
 
     def _carried(self, values: Floats) -> Floats:
-        carried = values[self.model.present]
+        carried = wrapped(values[self.model.present], self.model.is_angle[self.model.present, None])
         carried[self.has_states] = carried[self.has_states].round()
         return carried
 

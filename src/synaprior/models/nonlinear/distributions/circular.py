@@ -69,3 +69,14 @@ class VonMises(Distribution, name="von_mises"):
         tangent, log_slope = stretched(s, 0.0, 0.5 / np.sqrt(1 + kappa))
         offset, log_slope = 2 * np.arctan(tangent), log_slope + np.log(2 / (1 + tangent**2))
         return wrapped(mean + offset), log_slope + self.log_density(offset, 0.0, kappa)
+
+
+def fused(mean: Any, kappa: Any, reading: Any, reading_kappa: Any) -> tuple[Any, ...]:
+    """The log density of a von Mises reading of a von Mises angle, and then that angle's moments.
+
+    The two add as vectors.
+    """
+    vector, own = kappa * np.exp(1j * mean) + reading_kappa * np.exp(1j * reading), VonMises()
+    peak, sharpness = np.angle(vector), abs(vector)
+    both = own.log_density(peak, mean, kappa) + own.log_density(reading, peak, reading_kappa)
+    return both - own.log_density(peak, peak, sharpness), *own.moments(peak, sharpness)

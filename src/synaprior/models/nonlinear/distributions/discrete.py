@@ -128,7 +128,7 @@ class Binomial(Distribution, name="binomial"):
 
 class NegativeBinomial(Distribution, name="negative_binomial"):
     arguments, support = {"mean": "rate", "shape": "positive"}, "count"
-    other_names = "nbinom negbin negbinomial negbinomial2"
+    other_names = "nbinom negbin negbinom negbinomial negbinomial2"
     takes = "a mean, and a shape that makes the variance mean + mean^2/shape"
 
     def log_density(self, x: Any, mean: Any, shape: Any) -> Any:
