@@ -165,7 +165,7 @@ def test_a_psychometric_curve_passes_through_pi():
 
 def test_damage_is_measured_the_short_way_round():
     circuit, case = compiled(HEADING, "population"), {"a": 3.0, "b": -3.0}
-    found = sp.dose_response(circuit, case, "lesion", [0, 0.2], seeds=4).summary()
+    found = sp.dose_response(circuit, case, "lesion", [0, 0.2], seeds=4).table
     assert found.bias.iloc[0] < 1e-6 < found.bias.iloc[1] < 0.05
 
 

@@ -140,6 +140,7 @@ def _far(equation: Equation, args: list[Floats], share: Floats) -> Floats:
     return counts * (equation.moments(*args)[0] > 0)
 
 
+@np.errstate(invalid="ignore")
 def _fault(
     demand: _Demand, needed: Equations, supports: Supports, values: Mapping[str, Floats]
 ) -> str | None:

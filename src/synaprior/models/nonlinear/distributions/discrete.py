@@ -136,6 +136,15 @@ class NegativeBinomial(Distribution, name="negative_binomial"):
         ratio = mean / shape
         return ways + special.xlogy(x, ratio) - (x + shape) * np.log1p(ratio)
 
+    def in_neurons(self, error: Callable[[Any], Any], x: Any, *args: Any) -> Any:
+        """The shape levels off where the count is all but Poisson, or decoding's errors would grow
+        with it, and make peaks of their own.
+        """
+        mean, shape = args
+        if shape.op != "number":
+            shape = 1 / (1 / shape + 1 / (1e6 + 100 * x))
+        return self.log_density(x, mean, shape)
+
     def quantile(self, share: Any, mean: Any, shape: Any) -> Any:
         from scipy import stats  # It is slow to load.
 
