@@ -116,7 +116,9 @@ def filtered(lines, rows, span):
             own = {"v": np.linspace(-reach, reach, 12 * reach), "x": np.linspace(-far, far, n // 4)}
         found.append(grids.filtered(lines, rows, own))
     gaps = [gap(name, *found[0][:, k].T, *found[1][:, k].T) for k, name in enumerate(own)]
-    return list(own), np.where(np.max(gaps, axis=0)[:, None, None] < (0.01 if "v" in model else 0.005), found[1], np.nan)
+    return list(own), np.where(
+        np.max(gaps, axis=0)[:, None, None] < (0.01 if "v" in model else 0.005), found[1], np.nan
+    )
 
 
 def judge_stream(seed, n_rows=N_ROWS, right=None, code=None):
@@ -127,9 +129,7 @@ def judge_stream(seed, n_rows=N_ROWS, right=None, code=None):
     gaps = [gap(k, path.mean[k], path.sd[k], *right[:, i].T) for i, k in enumerate(names)]
     found = zip(path.status, np.max(gaps, axis=0), right[:, 0, 0], strict=True)
     verb = f"track {'+'.join(names)}, {circuit.code}"
-    return [
-        Verdict(seed, verb, status == "settled", worst) for status, worst, x in found if x == x
-    ]
+    return [Verdict(seed, verb, status == "settled", worst) for status, worst, x in found if x == x]
 
 
 def report(verdicts):

@@ -165,7 +165,9 @@ def filtered(lines, stream, grids):
     model, axes = equations(lines), range(len(grids))
     values = dict(zip(grids, np.ix_(*grids.values()), strict=True))
     lags = {f"lag_{name}": own for name, own in values.items()}
-    widths = dict(zip(grids, np.ix_(*(np.log(np.gradient(g)) for g in grids.values())), strict=True))
+    widths = dict(
+        zip(grids, np.ix_(*(np.log(np.gradient(g)) for g in grids.values())), strict=True)
+    )
     logs = sum(log_density(model[f"lag({k})"], values[k], lags) + widths[k] for k in grids)
     moves = []
     for axis, (name, own) in enumerate(grids.items()):

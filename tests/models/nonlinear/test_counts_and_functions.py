@@ -18,7 +18,7 @@ CASES = {
         LINE,
         stats.norm.logpdf(LINE) + stats.binom.logpmf(97, 100, special.ndtr(LINE)),
     ),
-    "x ~ poisson(8); y ~ binomial(x, 0.9)": (16, COUNTS, stats.poisson.logpmf(COUNTS - 16, 0.8)),
+    "x ~ poisson(28); y ~ binomial(x, 0.9)": (36, COUNTS, stats.poisson.logpmf(COUNTS - 36, 2.8)),
     "x ~ normal(0, 1); y ~ negative_binomial(4, exp(x))": (
         15,
         LINE,

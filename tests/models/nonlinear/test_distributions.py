@@ -49,6 +49,11 @@ def test_von_mises_agrees_with_scipy(kappa):
     np.testing.assert_allclose((draws[:, None] <= x).mean(axis=0), shares, atol=0.015)
 
 
+def test_a_negative_binomial_with_a_huge_shape_is_poisson():
+    found = Equation("negative_binomial", (300, 1e18)).log_density([0, 280, 400], 300, 1e18)
+    np.testing.assert_allclose(found, stats.poisson.logpmf([0, 280, 400], 300))
+
+
 def test_an_argument_out_of_range_has_no_density():
     assert Equation("normal", (0, 1)).log_density(0, 0, [-1, 0, np.nan]).tolist() == [-np.inf] * 3
 

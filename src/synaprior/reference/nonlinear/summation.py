@@ -43,11 +43,15 @@ def prepared(part: Part, n_counts: int = _FIRST_COUNTS) -> Integrand:
 
 def summed(integrand: Integrand, cases: Array) -> Estimates:
     """A row for each case. Counts are enumerated further until their tails hold nothing."""
+    part = integrand.part
+    hits = [i for i in part.having("observed") if part.model.equations[i].family == "binomial"]
+    if part.counts and (most := cases[:, hits].max(initial=0)) >= integrand.n_counts:
+        integrand = prepared(part, int(most) + _FIRST_COUNTS)  # Fewer trials are impossible.
     while True:
-        found, n_tails = _Sum(integrand, cases).total(), len(integrand.part.counts)
+        found, n_tails = _Sum(integrand, cases).total(), len(part.counts)
         if not n_tails or (found.mean[:, -n_tails:] < _TAIL).all():
             return found
-        integrand = prepared(integrand.part, 2 * integrand.n_counts)
+        integrand = prepared(part, 2 * integrand.n_counts)
 
 
 def _breaks(equation: Equation) -> Array:

@@ -36,7 +36,8 @@ class VonMises(Distribution, name="von_mises"):
             log = -np.log(1 + kappa / _SHIFT)
             terms = as_series(_log_bessel, _SHIFT)(log, lambda power: np.exp(power * log))
             level = sum(weight * term for weight, term in terms)
-        return -2 * kappa * error(np.sin((x - mean) / 2)) ** 2 - level - math.log(TURN)
+        chord = error(2 * np.sqrt(kappa) * np.sin((x - mean) / 2))  # In sd, near the mean.
+        return -(chord**2) / 2 - level - math.log(TURN)
 
     def quantile(self, share: Any, mean: Any, kappa: Any) -> Any:
         """Counted from the side opposite the mean."""

@@ -132,7 +132,9 @@ class NegativeBinomial(Distribution, name="negative_binomial"):
     takes = "a mean, and a shape that makes the variance mean + mean^2/shape"
 
     def log_density(self, x: Any, mean: Any, shape: Any) -> Any:
-        ways = special.gammaln(x + shape) - special.gammaln(shape) - special.gammaln(x + 1)
+        ways = -special.betaln(x + 1, shape) - np.log(
+            x + shape
+        )  # It keeps its digits at any shape.
         ratio = mean / shape
         return ways + special.xlogy(x, ratio) - (x + shape) * np.log1p(ratio)
 
