@@ -162,14 +162,14 @@ def test_faults_are_named_with_their_line(line, message):
     [
         (
             "y ~ {}(1, 2)",
-            "binomial dbin beta_binomial neg_binomial multinomial multi_normal mvnormal igamma "
+            "beta_binomial multinomial multi_normal mvnormal igamma "
             "inv_gamma skew_normal logitnormal loglogistic loguniform discrete_uniform betaprime "
-            "half_student_t truncnorm von_mises exponnorm geometric categorical_logit gamma2",
+            "half_student_t truncnorm wrapcauchy exponnorm geometric categorical_logit gamma2",
         ),
         (
             "y = {}(1, 2)",
-            "atan2 atan atanh asin acos sinh cosh sign sinc cot exp2 erf softmax softmin softsign "
-            "digamma log_sum_exp log_inv_logit logistic_cdf normal_cdf min max cbrt sqr arg",
+            "atanh asin acos sinh cosh sign sinc cot exp2 erfc softmax softmin softsign "
+            "digamma log_sum_exp log_inv_logit logistic_cdf normal_pdf argmax cbrt sqr arg",
         ),
     ],
     ids=["distributions", "functions"],
