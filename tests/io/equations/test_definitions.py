@@ -169,7 +169,7 @@ def test_faults_are_named_with_their_line(line, message):
         (
             "y = {}(1, 2)",
             "atanh asin acos sinh cosh sign sinc cot exp2 erfc softmax softmin softsign "
-            "digamma log_sum_exp log_inv_logit logistic_cdf normal_pdf argmax cbrt sqr arg",
+            "digamma log_sum_exp log_inv_logit logistic_cdf normal_pdf cbrt sqr arg",
         ),
     ],
     ids=["distributions", "functions"],

@@ -19,10 +19,14 @@ _REWRITTEN_DISTRIBUTIONS = {
 _SAME_FUNCTIONS = {
     **dict.fromkeys(("sigmoid", "expit", "invlogit", "ilogit", "plogis"), "logistic"),
     **{"ln": "log", "fabs": "abs", "log1pexp": "softplus", "arctan2": "atan2"},
-    **dict.fromkeys(("phi", "pnorm", "ndtr", "normcdf", "stdnormalcdf", "invprobit"), "normal_cdf"),
+    **dict.fromkeys(
+        ("phi", "pnorm", "ndtr", "normcdf", "normalcdf", "stdnormalcdf", "invprobit"), "normal_cdf"
+    ),
     **dict.fromkeys(("minimum", "fmin", "pmin"), "min"),
     **dict.fromkeys(("maximum", "fmax", "pmax"), "max"),
 }
+# The others are one letter from different functions, as from atanh and normal_pdf.
+_UNMISTAKABLE = [name for name in FUNCTIONS if name not in ("atan2", "normal_cdf")]
 _REWRITTEN_FUNCTIONS = {
     "log10": "log(x)/log(10)",
     "log2": "log(x)/log(2)",
@@ -68,7 +72,7 @@ def how_to_write(family: str) -> str:
 def function_hint(name: str) -> str:
     if _bare(name) in _REWRITTEN_FUNCTIONS:
         return f"write {_REWRITTEN_FUNCTIONS[_bare(name)]}"
-    meant = _SAME_FUNCTIONS.get(_bare(name)) or misspelt(name, FUNCTIONS)
+    meant = _SAME_FUNCTIONS.get(_bare(name)) or misspelt(name, _UNMISTAKABLE)
     return f"did you mean '{meant}'?" if meant else f"choose from {', '.join(FUNCTIONS)}"
 
 
