@@ -1,5 +1,18 @@
+import gc
+import os
+
 import numpy as np
 import pytest
+
+
+def pytest_configure():
+    # Workers inherit this. They fill the cores, so BLAS's own threads would only spin.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    # Otherwise every full collection of garbage walks all the modules and all the tests.
+    gc.freeze()
 
 
 @pytest.fixture
@@ -19,3 +32,9 @@ def drawn(monkeypatch):
 
     monkeypatch.setattr(Figure, "savefig", watched)
     return figures
+
+
+@pytest.fixture
+def in_kernel(monkeypatch):
+    """For tests that settle many small Gaussian circuits, which by default run slowly in NumPy."""
+    monkeypatch.setattr("synaprior.codes.gaussian.clamping._FEW_VARIABLES", 0)

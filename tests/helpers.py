@@ -64,14 +64,15 @@ def sampled_cases(model, n_cases, share, seed=0):
 
 def rational_posterior(model, case):
     """Means and sd by conditioning the joint covariance in exact arithmetic, as textbooks do."""
-    n = len(model.names)
+    n, dense = len(model.names), model.slopes.toarray()
     mean, cov = np.full(n, Fraction(0)), np.full((n, n), Fraction(0))
     for i in model.order:
-        slopes = np.array([Fraction(k) for k in model.slopes[[i]].toarray()[0]])
-        mean[i] = Fraction(model.intercepts[i]) + slopes @ mean
-        cov[i] = cov[:, i] = slopes @ cov
-        noise = model.variances[i]
-        cov[i, i] = slopes @ cov[i] + (Fraction(10**60) if np.isinf(noise) else Fraction(noise))
+        parents = np.flatnonzero(dense[i])
+        slopes = np.array([Fraction(k) for k in dense[i, parents]], object)
+        mean[i] = Fraction(model.intercepts[i]) + slopes @ mean[parents]
+        cov[i] = cov[:, i] = slopes @ cov[parents] + Fraction(0)
+        noise = Fraction(10**60 if np.isinf(model.variances[i]) else model.variances[i])
+        cov[i, i] = slopes @ cov[i, parents] + noise
     for name, value in case.items():
         i = model.names.index(name)
         if not np.isnan(value) and cov[i, i] != 0:

@@ -22,8 +22,14 @@ PAGES = {
 BLOCK = re.compile(r"(?:as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
 
 
+@pytest.mark.filterwarnings("ignore:grether. the trials are too few")  # The study is a small one.
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if "```python" in PAGES[p]], ids=lambda p: p.name
+    "page",
+    [
+        pytest.param(p, id=p.name, marks=[pytest.mark.slow] * p.name.startswith("tutorial"))
+        for p in PAGES
+        if "```python" in PAGES[p]
+    ],
 )
 def test_the_code_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

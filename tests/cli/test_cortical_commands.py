@@ -50,6 +50,7 @@ def test_a_lesion_s_place_removes_a_cue(where):
     assert found["size"].item() == pytest.approx((50 / 100 + 45 / 25) / 0.05, abs=0.2)
 
 
+@pytest.mark.slow
 def test_saturation_is_said_in_csv_and_in_the_report():
     flags = ("--evidence", "far.csv", "--on-failure", "flag", "--format", "csv")
     said = cli("circuit", "infer", "cues.txt", *CORTICAL, *flags, "--report", "r.html").stderr

@@ -25,6 +25,7 @@ def test_food_size(tmp_path, drawn):
     assert shows(drawn[0], [3, size[density.argmax()]], 1e-3)
 
 
+@pytest.mark.slow
 def test_the_ventriloquist_curve_has_its_closed_form():
     rows = printed(r"^(\d\S*)" + r" +(\S+)" * 4 + "$", cli("example", "ventriloquist").stdout)
     seen, bias, common, exact_bias, _ = rows.T
@@ -43,6 +44,7 @@ def test_the_ventriloquist_curve_has_its_closed_form():
     np.testing.assert_allclose(bias * seen / 100, right * seen / 100, atol=0.3)  # 0.05 sd.
 
 
+@pytest.mark.slow
 def test_the_layer_finds_the_causes_that_an_optimiser_does():
     text, weights = cli("example", "rao-ballard").stdout, rao_ballard.gabor_weights()
     image = rao_ballard.noisy_image(weights)

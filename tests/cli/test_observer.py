@@ -16,6 +16,14 @@ likelihood = { family = "normal", mean = 1, sd = 1 }
 prior = 0.9
 likelihood = { family = "normal", mean = 0, sd = 1 }
 """
+CAB = """
+[hypotheses.blue]
+prior = "15%"
+likelihood = { blue = 0.8, green = 0.2 }
+[hypotheses.green]
+prior = 0.85
+likelihood = { blue = 0.2, green = 0.8 }
+"""
 
 
 def table(*arguments):
@@ -23,7 +31,7 @@ def table(*arguments):
 
 
 def test_options_for_events_are_not_silently_ignored(tmp_path):
-    (tmp_path / "p.toml").write_text(DESCRIPTION)
+    (tmp_path / "p.toml").write_text(CAB)
     said = cli("observer", "train", tmp_path / "p.toml", "--hypothesis", "h", "-o", tmp_path / "o")
     assert "options for a table of events are ignored" in said.stderr
 
@@ -43,9 +51,9 @@ def test_train_infer_and_decay_from_a_description(tmp_path):
 
 
 def test_a_description_pasted_with_no_break_spaces(tmp_path):
-    (tmp_path / "p.toml").write_text(DESCRIPTION.replace(" ", "\u00a0"), encoding="utf-8")
-    found = table("infer", tmp_path / "p.toml", "--value", 0.5)
-    assert found["ill"][0] == pytest.approx(0.1, abs=1e-3)
+    (tmp_path / "p.toml").write_text(CAB.replace(" ", "\u00a0"), encoding="utf-8")
+    found = table("infer", tmp_path / "p.toml", "--value", "blue")
+    assert found["blue"][0] == pytest.approx(12 / 29, abs=1e-3)
 
 
 def test_train_from_events(tmp_path):
@@ -95,6 +103,7 @@ def test_textbook_answers_slide_from_bayes_to_people(name, bayes, human):
     assert answers[-1] >= human - 0.005
 
 
+@pytest.mark.slow
 def test_fit_writes_tables_figures_and_fits(tmp_path):
     study = simulated_study(4).rename(columns={"response": "Answer"})
     study["Answer"] = study["Answer"].map("{:.0%}".format)

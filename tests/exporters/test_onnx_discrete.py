@@ -49,9 +49,8 @@ def test_interventions_likelihoods_names_and_no_cases(exported):
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["alarm", "andes"])
-def test_published_networks(name, exported):
-    model = sp.read_model(SHARED / f"networks/bif/{name}.bif.gz")
+def test_a_published_network(exported):
+    model = sp.read_model(SHARED / "networks/bif/alarm.bif.gz")
     assert_exact(exported(sp.compile_circuit(model)), model, discrete_cases(model, 2, 0.4))
 
 

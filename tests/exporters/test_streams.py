@@ -67,6 +67,7 @@ def test_nengo_follows_a_cue(circuit, phases):
     assert error_in_prior_sd(circuit.model, phases, run_nengo(circuit, phases)) < 1e-5
 
 
+@pytest.mark.slow
 def test_spiking_nengo_follows_a_cue():
     means = run_nengo(sp.compile_circuit(SENSES, 50, "spiking"), PHASES[1:3])
     assert error_in_prior_sd(SENSES, PHASES[1:3], means) < 0.003

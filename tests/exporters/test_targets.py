@@ -65,6 +65,7 @@ def test_onnx_serves_any_mask_and_far_evidence(circuit, tmp_path):
     assert error_in_prior_sd(circuit.model, cases, mean) < 1e-4
 
 
+@pytest.mark.slow
 def test_onnx_gives_no_number_where_there_is_no_answer(tmp_path):
     sp.export(sp.compile_circuit(FLAT), tmp_path / "c.onnx", case={"y": 0})
     cases = sampled_cases(FLAT, 2, 0).assign(y=[4, np.nan])

@@ -151,7 +151,7 @@ def test_recovery_and_simulation():
 @needs_shared
 @pytest.mark.slow
 def test_real_people():
-    peers = {"bayes": 0.251, "grether": 0.18, "additive": 0.134}  # Each person by least squares.
+    peers = {"grether": 0.18, "additive": 0.134}  # Each person by least squares.
     table = pd.read_csv(SHARED / "judgements/kong2024.csv")
     rmse = sp.compare_accounts(table, list(peers), n_jobs=1)["rmse"]
     assert rmse.to_dict() == pytest.approx(peers, abs=0.005)

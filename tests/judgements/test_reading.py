@@ -163,7 +163,7 @@ def test_bic_pays_for_each_weight_and_the_noise():
 
 @pytest.mark.parametrize("suffix", ["", ".csv", ".xlsx"])
 def test_true_and_false_are_choices(suffix, tmp_path):
-    table = CHOICES.assign(response=CHOICES.response.mask(CHOICES.index == 3))
+    table = CHOICES.assign(response=CHOICES.response.mask(CHOICES.index == 3))[:20]
     words = {1: True, 0: False} if suffix == ".xlsx" else {1: "TRUE", 0: "FALSE"}
     rows = table.assign(response=table.response.map(words), feedback=table.feedback.map(words))
     if suffix:

@@ -24,6 +24,7 @@ def six_problems(seed, n_people=60, prior=0.5):
     return table.assign(participant=person, response=rng.normal(meant, 0.15).clip(0, 1))
 
 
+@pytest.mark.slow
 def test_the_neural_account_gets_no_freedom_that_the_true_one_lacks():
     scores = sp.compare_accounts(six_problems(0), ["neural", "grether"], folds=3, n_jobs=1)
     assert scores.at["grether", "verdict"] != "worse"

@@ -41,10 +41,11 @@ def test_the_posterior_is_bayes_rule(observer):
     ],
     ids=["normal", "gamma", "beta", "t"],
 )
-def test_fifty_observations_of_a_dozen_hypotheses_stay_on_bayes(make, support):
-    family, prior = [make(s) for s in np.linspace(0, 1, 12)], softmax(-np.arange(12))
+def test_fifty_observations_stay_on_bayes(make, support):
+    """The truth has a close rival on each side, and a far one that the prior favours."""
+    family, prior = [make(s / 11) for s in (0, 6, 7, 8)], softmax([0, -6, -7, -8])
     observer = sp.learn_observer(dict(enumerate(prior)), dict(enumerate(family)), support, rng=0)
-    xs = family[7].rvs(50, random_state=0)
+    xs = family[2].rvs(50, random_state=0)
     right = softmax(np.cumsum([f.logpdf(xs) for f in family], axis=1).T + np.log(prior), axis=1)
     assert np.abs(observer.posterior(xs, sequential=True) - right).sum(axis=1).max() / 2 < 0.006
 
@@ -119,6 +120,7 @@ def test_categories_counts_and_several_columns():
     )
 
 
+@pytest.mark.slow
 def test_a_continuous_hypothesis_gives_the_conjugate_posterior_on_any_grid():
     observer = sp.learn_continuous_observer(stats.norm.pdf, stats.norm.pdf, (-5, 5), (-4, 4), rng=0)
     for grid in (np.linspace(-4, 4, 57), np.sinh(np.linspace(-2, 2, 90))):

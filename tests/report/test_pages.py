@@ -81,6 +81,7 @@ def test_it_is_whole_and_keeps_names_as_text(page):
     assert str(path.parent) not in soup.get_text()
 
 
+@pytest.mark.slow
 def test_its_command_repeats_it(page, monkeypatch):
     path, _ = page
     first = path.read_bytes()
@@ -91,6 +92,7 @@ def test_its_command_repeats_it(page, monkeypatch):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on the path")
+@pytest.mark.slow
 def test_chromium_draws_every_figure(page, tmp_path):
     path, _ = page
     path.with_name("viewer.html").write_text(VIEWER)

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from helpers import cli
 
 from synaprior.examples.balance_scale import CASCADE, TARGETS
@@ -42,6 +43,7 @@ def test_one_lesson_repeated_is_ordinary_training_on_its_rows():
     np.testing.assert_allclose(outputs + 0.5, network(scale.PROBLEMS), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_rule_one_needs_the_bias_and_no_hidden_units():
     rows = cli("example", "balance-scale").stdout.splitlines()[-6:-2]
     biased, fair, biased_control, fair_control = (int(row.split()[-8]) for row in rows)

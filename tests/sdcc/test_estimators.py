@@ -20,6 +20,7 @@ from synaprior.sdcc.quickprop import _present_rows, quickprop
 both_solvers = pytest.mark.parametrize("solver", ["fast", "quickprop"])
 
 
+@pytest.mark.filterwarnings("ignore:the 27 rows are copies")
 @parametrize_with_checks(
     [
         cls(solver)
@@ -31,6 +32,7 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 def test_the_fast_solver_learns_bayes_rule_with_eight_units():
     nets = [sp.SDCCRegressor(max_units=8, random_state=s).fit(GRID, POSTERIOR) for s in range(50)]
     scores = [net.score(*TEST_GRID) for net in nets]

@@ -25,6 +25,7 @@ def grown(solver="quickprop", y=Y, **settings):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:the 27 rows are copies")
 @parametrize_with_checks(
     [sp.SDCCRegressor(snapshots=True), sp.SDCCClassifier("quickprop", snapshots=True)]
 )

@@ -174,7 +174,7 @@ def test_every_named_experiment_runs(tmp_path):
 )
 def test_a_faulty_spec_is_refused_before_any_cell_runs(spec, old, new, message):
     spec.write_text(SPEC.replace(old, new))
-    assert message in cli("sweep", spec, code=2).stderr
+    assert message in cli("sweep", spec, "-j", 1, code=2).stderr
     assert not Path(f"{spec}.cells").exists()
 
 

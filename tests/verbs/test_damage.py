@@ -59,10 +59,12 @@ def test_a_lesion_breaks_a_precise_circuit_and_it_says_so():
         (lambda c: sp.quantise(c, 16), 1e-4),
     ],
 )
+@pytest.mark.usefixtures("in_kernel")
 def test_a_tolerant_circuit_bears_what_a_precise_one_cannot(harm, bound):
     assert error_of(harm(TOLERANT)) < bound < error_of(harm(PRECISE))
 
 
+@pytest.mark.usefixtures("in_kernel")
 def test_fewer_bits_do_more_harm():
     errors = [error_of(sp.quantise(TOLERANT, bits)) for bits in (4, 8, 16)]
     assert errors[0] > 3 * errors[1] > 30 * errors[2]
@@ -80,6 +82,7 @@ def test_noise_is_seeded_and_independent_of_threads():
 
 
 @pytest.mark.parametrize("settings", [{}, {"dynamics": "paper"}, {"noise": 0.1}])
+@pytest.mark.usefixtures("in_kernel")
 def test_decay_raises_the_prior_to_a_power(settings):
     faded = sp.decay(sp.compile_circuit(FARM, **settings), rate=0.5, steps=2)
     wider = sp.GaussianNetwork(FARM.names, FARM.slopes, FARM.intercepts, [16, 0.25, 9])
@@ -144,6 +147,7 @@ def test_published_networks_in_spikes_and_after_a_lesion(name):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_sixteen_of_seventeen_published_networks_settle_in_spikes():
     errors = {}
     for path in [*SHARED.glob("networks/json/*.json"), *SHARED.glob("networks/r/*.rda")]:

@@ -65,6 +65,7 @@ def test_choices_with_no_curve_get_no_numbers(yes, note):
 
 
 @pytest.mark.parametrize("told", [True, False])
+@pytest.mark.usefixtures("in_kernel")
 def test_a_rate_circuit_weighs_cues_by_what_it_is_told(told):
     options = {"noise": NOISE, "told": told, "trials": 500, "coverage": 0.999}
     result = sp.psychometric(sp.compile_circuit(CUES), "size", BARS, CONFLICT, **options)
@@ -141,6 +142,7 @@ def test_a_cortical_circuit_is_within_a_tenth_of_ernst_and_banks_optimum():
         assert ((table["circuit"] - table["exact"]).abs() < table["±"]).all()
 
 
+@pytest.mark.usefixtures("in_kernel")
 def test_the_bias_from_a_decayed_prior_is_the_closed_form():
     doses = np.array([0, 0.5, 1])
     circuit, options = sp.compile_circuit(CUES), {"readout": ["size"], "seeds": 1}
@@ -149,6 +151,7 @@ def test_the_bias_from_a_decayed_prior_is_the_closed_form():
     assert result.table["settled"].tolist() == [1, 0, 0] and not result.table["variability"].any()
 
 
+@pytest.mark.usefixtures("in_kernel")
 def test_a_tolerant_circuit_slows_before_it_errs():
     result = sp.dose_response(sp.compile_circuit(CUES, noise=0.02), BOTH, "lesion", [0, 0.6, 1])
     intact, harmed, dead = (row for _, row in result.table.iterrows())

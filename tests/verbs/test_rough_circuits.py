@@ -41,6 +41,7 @@ def test_a_cortical_tracker_s_sd_is_judged_too():
 
 
 @pytest.mark.parametrize("seed", range(4, 54, 5))
+@pytest.mark.usefixtures("in_kernel")
 def test_the_error_bounds_a_rough_circuit_with_exact_equations(seed):
     _, model, case = SEARCH["problem"](seed)
     mean, sd = SEARCH["rational_posterior"](model, case)
@@ -63,6 +64,7 @@ def test_spikes_that_miss_a_rare_large_number_do_not_settle():
     "name",
     ["Gaussian, cortical", "Gaussian, spiking", "discrete, spiking", "discrete, spiking, track"],
 )
+@pytest.mark.slow
 def test_no_wrong_answer_is_settled_in_a_slice_of_the_search(name):
     counts = SEARCH["search"](name, range(8 if "track" in name else 15))
     assert not [key for key in counts if key[1:] == (True, False)]

@@ -39,6 +39,7 @@ def test_two_doses_add_and_are_saved(tmp_path):
 
 
 @pytest.mark.parametrize("dynamics", ["fast", "paper"])
+@pytest.mark.usefixtures("in_kernel")
 def test_a_precise_circuit_runs_on_the_synapses_that_it_shows(dynamics):
     circuit = sp.add_weight_noise(sp.compile_circuit(FARM, dynamics=dynamics), 1e-3, rng=0)
     bare = sp.synapses(circuit, {"crop": 5})

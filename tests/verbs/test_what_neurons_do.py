@@ -38,6 +38,7 @@ def test_only_cases_that_need_a_dead_population_fail():
     np.testing.assert_allclose(result.mean.iloc[0], [5.2, 4, 5], atol=1e-4)
 
 
+@pytest.mark.usefixtures("in_kernel")
 def test_damage_reaches_an_intercept(tmp_path):
     lone = sp.compile_circuit(sp.parse_equations("x ~ 50; x ~~ 1*x"), 100, noise=0.1)
     hurt = [sp.add_weight_noise(lone, 0.01, rng=seed) for seed in range(30)]

@@ -101,6 +101,7 @@ def test_the_answer_is_in_the_recorded_spikes(run):
     assert decoded == pytest.approx(np.diff(on.index).item(), abs=0.05)
 
 
+@pytest.mark.slow
 def test_statistics_match_elephant(run):
     statistics = pytest.importorskip("elephant.statistics")
     trains = [segment.spiketrains[7] for segment in run.to_neo().segments]

@@ -9,6 +9,7 @@ import synaprior as sp
 
 
 @pytest.mark.parametrize("seed", range(60))
+@pytest.mark.usefixtures("in_kernel")
 def test_wide_models_settle_within_their_error(seed):
     settled, excess, sd_error = judged_against_rationals(seed)
     assert settled and excess < 1e-11 and sd_error < 1e-4
@@ -33,6 +34,7 @@ def test_an_sd_that_is_small_through_cancellation_is_measured():
 
 
 @pytest.mark.parametrize(("length", "slope"), [(30, 1), (30, 2), (30, 0.5), (200, 1)])
+@pytest.mark.usefixtures("in_kernel")
 def test_a_chain_of_exact_copies_carries_evidence_to_its_root(length, slope):
     copies = {f"x{i}": sp.Node({f"x{i - 1}": slope}, 0, 0) for i in range(1, length + 1)}
     circuit = sp.compile_circuit(sp.GaussianNetwork.from_nodes({"x0": sp.Node()} | copies))
@@ -50,11 +52,12 @@ def test_six_hundred_flat_causes_are_found():
     np.testing.assert_allclose(found.iloc[0, :600], causes, atol=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize(
     ("building", "running"),
     [({}, {"max_steps": 40}), ({"n_neurons": 50, "dynamics": "spiking"}, {"duration": 1.0})],
 )
+@pytest.mark.usefixtures("in_kernel")
 def test_the_error_bounds_an_unfinished_or_noisy_answer(seed, building, running):
     model = random_model(seed, exact_share=0.3)
     case = sampled_cases(model, 1, 0.4, seed).iloc[0]

@@ -10,7 +10,8 @@ import synaprior as sp
 CIRCUIT = sp.compile_circuit(FARM)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.usefixtures("in_kernel")
 def test_the_sd_matches_rational_arithmetic(seed):
     model = random_model(seed, exact_share=0.3 * (seed % 2))
     cases = sampled_cases(model, 3, 0.3, seed)

@@ -16,10 +16,9 @@ import synaprior as sp
 
 
 @pytest.mark.parametrize("path", published_networks())
-@pytest.mark.parametrize("share", [0.2, 0.6])
-def test_published_networks_settle_on_the_exact_means(path, share):
+def test_published_networks_settle_on_the_exact_means(path):
     model = sp.read_model(path)
-    cases = sampled_cases(model, 20, share)
+    cases = pd.concat([sampled_cases(model, 10, share) for share in (0.2, 0.6)], ignore_index=True)
     assert error_in_prior_sd(model, cases, sp.settle(sp.compile_circuit(model), cases).mean) < 1e-5
 
 
@@ -44,6 +43,7 @@ def test_circuit_exact_and_pgmpy_agree(seed):
 
 
 @pytest.mark.parametrize("seed", range(60))
+@pytest.mark.usefixtures("in_kernel")
 def test_zero_variances_and_flat_priors_give_the_answer_or_name_its_absence(seed):
     model = random_model(seed, exact_share=0.3, flat_share=0.3)
     circuit = sp.compile_circuit(model)

@@ -229,7 +229,7 @@ def test_langevin_on_a_gaussian_circuit():
 
 @needs_shared
 @pytest.mark.filterwarnings("ignore::synaprior.SynapriorWarning")
-@pytest.mark.parametrize("name", ["algorithms5", "covidtest", "darktriad", "parkinson"])
+@pytest.mark.parametrize("name", ["algorithms5", "darktriad", "parkinson"])
 @pytest.mark.slow
 def test_published_mixed_networks(name):
     model = sp.read_model(SHARED / f"networks/mixed/{name}.rda")

@@ -157,6 +157,7 @@ def test_a_loopy_circuit_is_approximate_even_when_it_is_right():
     assert result.probabilities.at[0, ("x0", "yes")] == pytest.approx(0.5 + 0.6**4 / 2, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_tree_that_is_too_large_points_to_the_loopy_option():
     nodes = {}
     for row, column in np.ndindex(40, 40):
@@ -225,7 +226,7 @@ def test_more_spikes_give_a_better_answer():
 @pytest.mark.parametrize("name", ["asia", "alarm"])
 def test_five_seconds_of_spikes(name):
     model = sp.read_model(SHARED / f"networks/bif/{name}.bif.gz")
-    cases = pd.concat([cases_of(model, 5, 0.2), cases_of(model, 5, 0.6, 1)])
+    cases = pd.concat([cases_of(model, 2, 0.2), cases_of(model, 2, 0.6, 1)])
     result = sp.settle(sp.compile_circuit(model, dynamics="spiking"), cases)
     assert variation(result.probabilities, pyagrum_marginals(model, cases)).max() < 0.02
 

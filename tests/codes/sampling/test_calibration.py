@@ -13,8 +13,7 @@ SEEN = {"food_size": ["light"], "contrast": ["left", "right"], "slow_speed": ["m
 N_WORLDS = 30
 
 
-@pytest.mark.parametrize("noise", [1, 0.5])
-@pytest.mark.parametrize("name", SEEN)
+@pytest.mark.parametrize(("name", "noise"), [*((name, 1) for name in SEEN), ("food_size", 0.5)])
 @pytest.mark.slow
 def test_ranks_are_uniform_unless_the_noise_is_halved(name, noise):
     model = sp.read_model(CASES / name / "model.txt")

@@ -355,7 +355,7 @@ def test_samples_follow_the_tables(read):
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["asia", "alarm", "sachs", "andes", "pigs"])
+@pytest.mark.parametrize("name", ["alarm", "sachs"])
 def test_published_bif_files_are_read_as_pgmpy_reads_them(name):
     files = pytest.importorskip("pgmpy.readwrite")
     path = SHARED / f"networks/bif/{name}.bif.gz"

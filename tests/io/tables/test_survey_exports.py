@@ -17,6 +17,7 @@ from synaprior.support.declarations import Declarations
 pytestmark = pytest.mark.filterwarnings("error::synaprior.errors.SynapriorWarning")
 
 DATA = pd.DataFrame({"x": [5.0, 6, 1, 4, 3, 7], "y": [3.334, 3.665, 2.125, 3.182, 2.731, 4.361]})
+DIALECTS = [(",", "."), ("\t", "."), (";", ","), ("|", "."), (" ", ".")]
 TRIALS = (
     "participant,prior,likelihood_h1,likelihood_h2,response\n99,.2,.8,.3,.4\n{}\n99,.6,.8,.3,.8\n"
 )
@@ -35,9 +36,7 @@ def read(path, **options):
     return read_pooled_table(path, DATA.columns, **options).frame(DATA.columns, blanks=True)
 
 
-@pytest.mark.parametrize(
-    ("sep", "decimal"), [(",", "."), ("\t", "."), (";", ","), ("|", "."), (" ", ".")]
-)
+@pytest.mark.parametrize(("sep", "decimal"), DIALECTS)
 @pytest.mark.parametrize(
     ("names", "cell"),
     [
@@ -52,13 +51,19 @@ def read(path, **options):
         (["note"], 'two\nlines, "quoted"'),
         (["note"], "x, y"),
         (["note"], "about average"),
-        pytest.param(["log"], "1,2," * 50_000, id="huge"),
     ],
 )
 @pytest.mark.parametrize("first", [True, False])
 def test_an_unused_column_changes_nothing(saved, sep, decimal, names, cell, first):
     unused = pd.DataFrame([[cell] * len(names)] * len(DATA), columns=names)
     table = pd.concat([unused, DATA] if first else [DATA, unused], axis=1)
+    found = read(saved(table.to_csv(sep=sep, decimal=decimal, index=False)))
+    pd.testing.assert_frame_equal(found, DATA)
+
+
+@pytest.mark.parametrize(("sep", "decimal"), DIALECTS)
+def test_an_unused_cell_may_be_longer_than_the_csv_module_allows(saved, sep, decimal):
+    table = pd.concat([pd.DataFrame({"log": ["1,2," * 33_000, *"abcde"]}), DATA], axis=1)
     found = read(saved(table.to_csv(sep=sep, decimal=decimal, index=False)))
     pd.testing.assert_frame_equal(found, DATA)
 

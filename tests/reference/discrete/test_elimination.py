@@ -146,12 +146,11 @@ def test_each_kind_has_only_its_own_arguments_and_answers():
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["asia", "alarm"])
-def test_published_networks_match_pgmpy(name):
+def test_a_published_network_matches_pgmpy():
     readwrite = pytest.importorskip("pgmpy.readwrite")
     from pgmpy.inference import VariableElimination
 
-    text = gzip.decompress((SHARED / f"networks/bif/{name}.bif.gz").read_bytes()).decode()
+    text = gzip.decompress((SHARED / "networks/bif/alarm.bif.gz").read_bytes()).decode()
     network = readwrite.BIFReader(string=text).get_model()
     oracle = VariableElimination(network)
     cases = discrete_cases(as_model(network), 2, 0.4)

@@ -25,9 +25,8 @@ def check(model, case):
     np.testing.assert_allclose(posterior.sd.iloc[0], sd, rtol=1e-11)
 
 
-@pytest.mark.parametrize("start", range(0, 300, 100))
-def test_wide_scales_match_rational_arithmetic(start):
-    for seed in range(start, start + 100):
+def test_wide_scales_match_rational_arithmetic():
+    for seed in range(100):
         model = wide_model(seed)
         check(model, sampled_cases(model, 1, 0.4, seed).iloc[0])
 

@@ -133,6 +133,7 @@ def test_two_dimensions_with_a_ridge():
     assert found == pytest.approx(known)
 
 
+@pytest.mark.slow
 def test_a_small_place_field_in_two_dimensions():
     field = np.exp(-1e6 * ((x - 1) ** 2 + (k - 0.5) ** 2))
     model = network(x=("normal", 0, 1), k=("normal", 0, 1), y=("bernoulli", 1e-6 + field / 2))
@@ -255,6 +256,7 @@ def test_mixed_networks_agree_with_likelihood_weighting(name):
             assert chances == pytest.approx(shares / weights.sum(), abs=limit / 2)
 
 
+@pytest.mark.slow
 def test_a_narrow_ridge_between_heavy_tails_needs_few_points(monkeypatch):
     monkeypatch.setattr("synaprior.reference.nonlinear.summation._MOST_WORK", 4 * 10**8)
     text = "a ~ student_t(4, 0, 1); b ~ lognormal(0, 1); y ~ normal(a + b, 0.1/sqrt(2))"
