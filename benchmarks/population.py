@@ -5,18 +5,18 @@ python benchmarks/population.py [speed|memory|heading]
 """
 
 import sys
-import time
-import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import SHARED
-from scipy import special
+from common import best_time, peak_allocation, shared
+from scipy import optimize, special, stats
 from search import grids, models
 
 import synaprior as sp
 
-N_ROWS, N_FOR_PARTICLES = 2000, 40
+BINS = np.radians(np.arange(3, 360, 6))
+N_ROWS, N_FOR_PARTICLES, N_FOR_OFFSET = 2000, 20, 6000
 # As someone would write them for speed, with no constants.
 LEAN = grids.NAMES | {
     "normal": lambda mean, sd: lambda y: np.exp(-0.5 * ((y - mean) / sd) ** 2) / sd,
@@ -25,15 +25,6 @@ LEAN = grids.NAMES | {
     "poisson": lambda rate: lambda y: np.exp(y * np.log(rate) - rate),
     "bernoulli": lambda p: lambda y: p if y else 1 - p,
 }
-
-
-def seconds(work):
-    times = []
-    for _ in range(2):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def plain_filter(lines, stream, x):
@@ -58,9 +49,8 @@ def plain_filter(lines, stream, x):
 def speed():
     table = []
     for seed in range(0, 60, 2):
-        if not models.stream(seed, 2)[0][0].startswith("lag(x)"):
+        if not (lines := models.stream(seed, 2)[0])[0].startswith("lag(x)"):
             continue
-        lines = models.stream(seed, 2)[0]
         model = sp.parse_equations("\n".join(lines))
         truth = model.sample(N_ROWS, rng=seed)
         stream, ours = truth.drop(columns="x"), sp.compile_circuit(model)
@@ -70,29 +60,106 @@ def speed():
         def track(circuit, n_rows, stream=stream):
             return lambda: sp.track(circuit, stream[:n_rows], on_failure="flag", n_jobs=1)
 
-        row = {"ours": seconds(track(ours, N_ROWS)) / N_ROWS}
-        row["grid"] = seconds(plain_filter(lines, stream, x)) / N_ROWS
-        row["particles"] = seconds(track(particles, N_FOR_PARTICLES)) / N_FOR_PARTICLES
+        row = {"ours": best_time(track(ours, N_ROWS), 2) / N_ROWS}
+        row["grid"] = best_time(plain_filter(lines, stream, x), 2) / N_ROWS
+        row["particles"] = best_time(track(particles, N_FOR_PARTICLES), 2) / N_FOR_PARTICLES
         table.append({name: 1e6 * own for name, own in row.items()})
     table = pd.DataFrame(table)
-    table["ours / grid"], table["particles / ours"] = table.ours / table.grid, table.particles / table.ours
+    table["ours / grid"], table["particles / ours"] = (
+        table.ours / table.grid,
+        table.particles / table.ours,
+    )
     print(f"Microseconds a row, on {len(table)} models:")
     print(table.describe().loc[["min", "50%", "max"]].round(2))
     print((table["ours / grid"] <= 2).sum(), "take at most twice the grid's time")
     print((table["particles / ours"] >= 20).sum(), "take at most a twentieth of the particles'")
-    return table
 
 
 def memory():
-    model = sp.parse_equations("lag(x) ~ normal(0, 1); x ~ student_t(3, lag(x), 0.3); y ~ student_t(1, x, 0.5)")
+    model = sp.parse_equations(
+        "lag(x) ~ normal(0, 1); x ~ student_t(3, lag(x), 0.3); y ~ student_t(1, x, 0.5)"
+    )
     circuit, stream = sp.compile_circuit(model), model.sample(40_000, rng=0)[["y"]]
     sp.track(circuit, stream[:10], on_failure="flag")
     for n_rows in (4000, 40_000):
-        tracemalloc.start()
-        path = sp.track(circuit, stream[:n_rows], on_failure="flag")
-        peak = tracemalloc.get_traced_memory()[1] / 1e6
-        tracemalloc.stop()
-        print(f"{n_rows:,} rows: {peak:.1f} MB at most, {(path.status == 'settled').mean():.1%} settled")
+        peak = peak_allocation(partial(sp.track, circuit, stream[:n_rows], on_failure="flag"))
+        print(f"{n_rows:,} rows: {peak:.1f} MB at most")
+
+
+def tuning(counts, angles):
+    """A negative binomial whose log mean is three harmonics of the heading, as an equation."""
+    waves = [f"{f}({k}*coded)" for k in (1, 2, 3) for f in ("cos", "sin")]
+    basis = np.column_stack(
+        [0 * angles + 1, *(f(k * angles) for k in (1, 2, 3) for f in (np.cos, np.sin))]
+    )
+    weights = np.r_[np.log(counts.mean()), np.zeros(6)]
+    for _ in range(25):  # Newton's method, for a Poisson regression.
+        rates = np.exp(basis @ weights)
+        step = np.linalg.solve(
+            basis.T * rates @ basis + np.eye(7), basis.T @ (counts - rates) - weights
+        )
+        weights += step / max(1, abs(step).max())
+    shape = rates @ rates / max(((counts - rates) ** 2 - rates).sum(), 1)
+    terms = " + ".join(f"{w:.4f}*{wave}" for w, wave in zip(weights, ["1", *waves], strict=True))
+    return f"negative_binomial(exp({terms}), {shape:.3f})"
+
+
+def concentration(angles):
+    length = np.cos(angles).mean()
+    return optimize.brentq(lambda k: special.i1e(k) / special.i0e(k) - length, 1e-3, 1e5)
+
+
+def scores(chances, angles):
+    """Of beliefs [row, 6 degree bin] about these true headings, as in the baseline."""
+    own = chances[np.arange(len(angles)), (np.degrees(angles) // 6).astype(int) % 60]
+    errors = abs(np.angle(np.exp(1j * (BINS[chances.argmax(axis=1)] - angles))))
+    is_covered = (chances * (chances > own[:, None])).sum(axis=1) < 0.9
+    return pd.DataFrame({"error": np.degrees(errors), "log p": np.log(own), "covered": is_covered})
+
+
+def ring(sensors, kappa, offset=1000):
+    """The cells code a heading of their own, which the head's is near."""
+    lines = ["lag(coded) ~ von_mises(0, 0)", f"coded ~ von_mises(lag(coded), {kappa})"]
+    lines += [f"heading ~ von_mises(coded, {offset})", *sensors]
+    return sp.compile_circuit(sp.parse_equations("\n".join(lines)))
+
+
+def in_bins(density, offset):
+    """The heading's belief, from the pool's rates and the heading's own equation."""
+    weights = stats.vonmises.pdf(BINS - density.columns.to_numpy()[:, None], offset)
+    return density.to_numpy() @ (weights / weights.sum(axis=1, keepdims=True))
+
+
+def best_offset(density, angles):
+    def loss(log_offset):
+        return -scores(in_bins(density, np.exp(log_offset)), angles)["log p"].mean()
+
+    return np.exp(optimize.minimize_scalar(loss, bounds=(0, 6), options={"xatol": 0.05}).x)
+
+
+def heading():
+    """Each fifth is decoded with numbers that are fitted to the other four."""
+    table = pd.read_csv(shared("recordings/peyrache2015.csv.gz"))
+    cells, angles, found = table.filter(regex=r"^n\d"), np.radians(table.heading.to_numpy()), {}
+    bins = (table.heading // 6).astype(int) % 60
+    for fold in range(5):
+        held = (table.fold == fold).to_numpy()
+        train, test = (cells[rows].reset_index(drop=True) for rows in (~held, held))
+        rates = (cells[~held].groupby(bins).sum() + 0.5).div(bins[~held].value_counts() + 1, axis=0)
+        logs = test.to_numpy() @ np.log(rates.to_numpy().T) - rates.sum(axis=1).to_numpy()
+        beliefs = {"Poisson, bin by bin": special.softmax(logs, axis=1)}
+        sensors = [f"{k} ~ {tuning(own.to_numpy(), angles[~held])}" for k, own in train.items()]
+        stepping = concentration(np.diff(angles)[~held[1:] & ~held[:-1]])
+        for name, kappa in (("ring", stepping), ("ring with no memory", 0)):
+            seen = sp.track(ring(sensors, kappa), train[:N_FOR_OFFSET]).density("coded")
+            offset = best_offset(seen, angles[~held][:N_FOR_OFFSET])
+            density = sp.track(ring(sensors, kappa, offset), test).density("coded")
+            beliefs[name], beliefs[f"{name}, no offset"] = (
+                in_bins(density, k) for k in (offset, 1000)
+            )
+        found |= {(name, fold): scores(own, angles[held]) for name, own in beliefs.items()}
+    rows = pd.concat(found).groupby(level=0, sort=False)
+    print(rows.agg({"error": "median", "log p": "mean", "covered": "mean"}).round(3))
 
 
 if __name__ == "__main__":

@@ -113,7 +113,10 @@ def test_known_inputs_readings_and_interventions():
     stream["x"] = [blank, blank, 298, blank, blank]
     given = {"evidence_sd": {"x": 0.7, "y": 0.3}, "do": pd.DataFrame({"x": [4.0]}, [3])}
     given["do"] = given["do"].reindex(stream.index)
-    path, right = tracked(text, stream, "population", **given), sp.exact(sp.parse_equations(text), stream, **given)
+    path, right = (
+        tracked(text, stream, "population", **given),
+        sp.exact(sp.parse_equations(text), stream, **given),
+    )
     for name in "xy":
         assert_close(path, name, right.mean[name], right.sd[name])
 
@@ -124,7 +127,10 @@ def test_regimes_with_a_hidden_number_are_the_exact_filter():
     rate ~ gamma(3, 2 - k); y ~ poisson(4*rate)
     """
     stream = pd.DataFrame({"y": [3, 20, np.nan, 15, 1]})
-    path, right = tracked(text, stream, smooth=True), sp.exact(sp.parse_equations(text), stream, smooth=True)
+    path, right = (
+        tracked(text, stream, smooth=True),
+        sp.exact(sp.parse_equations(text), stream, smooth=True),
+    )
     np.testing.assert_allclose(path.probabilities, right.probabilities, atol=1e-6)
     for name in ("rate", "y"):
         assert_close(path, name, right.mean[name], right.sd[name], 1e-4)
@@ -155,7 +161,10 @@ def test_a_stream_in_pieces_goes_on_from_a_saved_state_and_circuit(tmp_path):
 @pytest.mark.parametrize(
     ("text", "values"),
     [
-        ("lag(x) ~ normal(0, 1); x ~ normal(lag(x), 0.1); y ~ normal(x + x^3/1e9, 0.1)", [0, 40, 40]),
+        (
+            "lag(x) ~ normal(0, 1); x ~ normal(lag(x), 0.1); y ~ normal(x + x^3/1e9, 0.1)",
+            [0, 40, 40],
+        ),
         ("lag(x) ~ normal(0, 1); x ~ student_t(1, lag(x), 1); y ~ normal(x, 1)", [0, np.nan]),
         ("lag(x) ~ normal(0, 1); x ~ student_t(3, lag(x), 1); y ~ normal(x^2, 1)", [1, 4e6]),
         ("lag(x) ~ normal(0, 1); x ~ student_t(2, lag(x), 1); y ~ student_t(2, x, 1)", [0, 1e9]),

@@ -96,7 +96,11 @@ class Pool:
         rates = belief.reshape(1, *self._sizes(self.stages.lags))
         for i in self.stages.carried if self is not other else ():
             own, places = summed(rates, self.stages.carried, (i,))[0], self.lattices.places[i]
-            if own @ other.lattices.is_even(i, places) < _HELD < own @ self.lattices.is_even(i, places):
+            if (
+                own @ other.lattices.is_even(i, places)
+                < _HELD
+                < own @ self.lattices.is_even(i, places)
+            ):
                 return True
         return False
 

@@ -212,7 +212,10 @@ class TunedTracker(Tracker):
             for n_moves in range(_MOST_MOVES + 1):
                 pools = self._pools(wiring, tuple(held.origins))
                 if earlier[0].would_blur(pools[0], held.fine):
-                    pools = [replace(new, left=old.lattices) for old, new in zip(earlier, pools, strict=True)]
+                    pools = [
+                        replace(new, left=old.lattices)
+                        for old, new in zip(earlier, pools, strict=True)
+                    ]
                     shown = shown.first(1)._replace(is_gated=True)
                 each = zip(earlier, pools, (held.fine, held.coarse), strict=False)
                 beliefs = [old.handed(new, own.copy()) for old, new, own in each]
