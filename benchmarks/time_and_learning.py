@@ -107,7 +107,7 @@ def filters():
 
 def particles():
     for system in (Growth(), Pendulum()):
-        circuit = sp.compile_circuit(sp.parse_equations(system.text))
+        circuit = sp.compile_circuit(sp.parse_equations(system.text), code="sampling")
         errors, gaps, n_flagged = [], [], 0
         for seed in range(10):
             rng = np.random.default_rng(seed)

@@ -18,7 +18,7 @@ def test_each_model_has_a_default_code():
     texts = [WALK + "y ~ normal(x, 1)", WALK + "y ~ normal(exp(x), 1)"]
     models = [GAUSSIAN, DISCRETE, NONLINEAR, *map(sp.parse_equations, texts)]
     codes = [sp.compile_circuit(model).code for model in models]
-    assert codes == ["mean", "population", "mean", "mean", "sampling"]
+    assert codes == ["mean", "population", "mean", "mean", "population"]
     named = [sp.compile_circuit(m, code=code).code for m, code in zip(models, codes, strict=True)]
     assert named == codes
 

@@ -213,7 +213,7 @@ def test_a_kalman_circuit_s_cells_hold_each_prediction_and_then_each_mean():
 
 def test_a_particle_tracker_s_cells_draw_from_the_prediction_and_then_the_belief():
     text = WALK + "y ~ normal(exp(x), 0.5)"
-    circuit = sp.compile_circuit(sp.parse_equations(text))
+    circuit = sp.compile_circuit(sp.parse_equations(text), code="sampling")
     right = sp.exact(sp.parse_equations(text.replace("lag(x)", "before")), {"y": 2})
     mean, sd = right.mean["x"].item(), right.sd["x"].item()
     run = sp.record(circuit, {"y": 2}, duration=2, onset=1, trials=2)

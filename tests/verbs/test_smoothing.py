@@ -180,9 +180,12 @@ def test_the_answer_comes_from_the_neurons(example):
 
 def test_other_circuits_refuse_it():
     drifting = sp.parse_equations("lag(x) ~ normal(0, 1); x ~ normal(sin(lag(x)), 1)")
-    for model, dynamics in [(drifting, "fast"), (hmm()[0], "spiking"), (nile()[0], "cortical")]:
-        circuit = sp.compile_circuit(model, dynamics=dynamics)
-        with pytest.raises(sp.InputError, match="smooth is for linear-Gaussian and discrete"):
+    for circuit in [
+        sp.compile_circuit(drifting, code="sampling"),
+        sp.compile_circuit(hmm()[0], dynamics="spiking"),
+        sp.compile_circuit(nile()[0], dynamics="cortical"),
+    ]:
+        with pytest.raises(sp.InputError, match="smooth is for codes 'mean' and 'population', in"):
             sp.track(circuit, {}, smooth=True)
     with pytest.raises(sp.InputError, match="no lag"):
         sp.exact(sp.parse_equations("x ~ normal(0, 1)"), smooth=True)

@@ -46,6 +46,11 @@ def regimes(n_steps=30):
     return model, with_blanks(model.sample(n_steps, rng=0)[["y"]], 0.2, 0)
 
 
+def compiled(model):
+    """Tuned cells, the default for a small nonlinear model, have tests of their own."""
+    return sp.compile_circuit(model, code="sampling" if model.kind == "nonlinear" else None)
+
+
 def answers(path):
     return pd.concat([path.mean, path.sd, path.probabilities, path.log_evidence], axis=1)
 
@@ -170,7 +175,7 @@ def test_discrete_states_with_continuous_readings_are_exact():
     beliefs, logs = forward_by_hand(
         likelihoods, np.array([0.5, 0.5]), np.array([[0.95, 0.05], [0.1, 0.9]])
     )
-    path = sp.track(sp.compile_circuit(model), stream)
+    path = sp.track(compiled(model), stream)
     assert np.allclose(path.probabilities["s"], beliefs, atol=1e-6)
     assert np.allclose(path.log_evidence, logs, atol=1e-6)
 
@@ -178,7 +183,7 @@ def test_discrete_states_with_continuous_readings_are_exact():
 @pytest.mark.slow
 def test_particles_match_a_larger_particle_filter():
     model, stream = pendulum(40)
-    path = sp.track(sp.compile_circuit(model), stream, on_failure="flag")
+    path = sp.track(compiled(model), stream, on_failure="flag")
     assert (path.status == "settled").mean() > 0.8
     rng = np.random.default_rng(0)
     angle, speed, found = rng.normal(1, 0.5, 100_000), rng.normal(0, 0.5, 100_000), []
@@ -211,7 +216,7 @@ def test_the_log_evidence_has_every_constant(reading):
     model = sp.parse_equations(f"lag(x) = 0.3; x ~ normal(lag(x), 0.01); y ~ {reading}")
     case = {"y": 2 if "poisson" in reading else 0.6}
     exact = sp.exact(sp.parse_equations(f"x ~ normal(0.3, 0.01); y ~ {reading}"), case)
-    path = sp.track(sp.compile_circuit(model), case)
+    path = sp.track(compiled(model), case)
     assert path.log_evidence.item() == pytest.approx(exact.log_evidence.item(), abs=1e-3)
 
 
@@ -227,7 +232,7 @@ def test_predictions_are_those_of_the_kalman_recursion():
         beliefs[who] = mean + gain * np.nan_to_num(y - mean), (1 - gain) * variance
     # A Student's t of so many degrees is normal, but is tracked by particles.
     for own, tolerance in [(text, 1e-6), (text.replace("normal(x", "student_t(1e5, x"), 0.03)]:
-        circuit = sp.compile_circuit(sp.parse_equations(own))
+        circuit = compiled(sp.parse_equations(own))
         first = sp.track(circuit, stream[:1], by="who")
         path = sp.track(circuit, stream[1:], by="who", state=first.state)
         found = pd.concat([path.prediction, path.prediction_sd, path.prediction_error], axis=1)
@@ -237,14 +242,14 @@ def test_predictions_are_those_of_the_kalman_recursion():
 
 def test_predictions_of_states_and_of_a_lone_row():
     text = "lag(s) ~ bernoulli(0.5); s ~ bernoulli(0.1 + 0.8*lag(s)); y ~ bernoulli(0.2 + 0.6*s)"
-    circuit = sp.compile_circuit(sp.parse_equations(text))
+    circuit = compiled(sp.parse_equations(text))
     path = sp.track(circuit, pd.DataFrame({"y": [1, 0]}))
     second = 0.2 + 0.6 * (0.1 + 0.8 * 0.8)
     assert path.prediction_error["y"].tolist() == pytest.approx([0.5, -second])
     assert sp.track(circuit, {"y": 1}).prediction_sd["y"].item() == pytest.approx(0.5)
     assert path.forecast(2).prediction.shape == (2, 0)
     model, stream = hmm(3)
-    assert sp.track(sp.compile_circuit(model), stream).prediction_error.shape == (3, 0)
+    assert sp.track(compiled(model), stream).prediction_error.shape == (3, 0)
     dead = sp.track(sp.lesion(circuit, 1.0), {"y": 1}, on_failure="flag")
     assert np.isnan(dead.prediction["y"].item())
 
@@ -252,7 +257,7 @@ def test_predictions_of_states_and_of_a_lone_row():
 def test_a_collapse_is_flagged():
     model, stream = pendulum(8)
     stream.loc[5, "seen"] = 30_000
-    circuit = sp.compile_circuit(model)
+    circuit = compiled(model)
     with pytest.raises(sp.NotSettledError, match="row 6.*collapsed"):
         sp.track(circuit, stream)
     assert sp.track(circuit, stream, on_failure="flag").status[5] == "collapsed"
@@ -261,7 +266,7 @@ def test_a_collapse_is_flagged():
 @EVERY_KIND
 def test_a_row_at_a_time_through_a_saved_state_is_the_same(example, tmp_path):
     model, stream = example(6)
-    circuit, state, parts = sp.compile_circuit(model), None, []
+    circuit, state, parts = compiled(model), None, []
     sp.save(circuit, tmp_path / "circuit.npz")
     for _, row in stream.iterrows():
         parts.append(sp.track(sp.load(tmp_path / "circuit.npz"), dict(row), state=state))
@@ -274,7 +279,7 @@ def test_a_row_at_a_time_through_a_saved_state_is_the_same(example, tmp_path):
 @pytest.mark.parametrize("example", [tracker, hmm, regimes])
 def test_streams_run_side_by_side_and_forecast(example):
     model, stream = example(12)
-    circuit, table = sp.compile_circuit(model), stream.assign(who=["a", "b", "b"] * 4)
+    circuit, table = compiled(model), stream.assign(who=["a", "b", "b"] * 4)
     first = sp.track(circuit, table[:1], by="who")
     path = sp.track(circuit, table[1:], by="who", state=first.state)
     assert first.state.n_rows.tolist() == [1]
@@ -287,7 +292,7 @@ def test_streams_run_side_by_side_and_forecast(example):
 @EVERY_KIND
 def test_without_neurons_there_is_no_answer(example):
     model, stream = example(4)
-    dead = sp.lesion(sp.compile_circuit(model), 1.0)
+    dead = sp.lesion(compiled(model), 1.0)
     path = sp.track(dead, stream, on_failure="flag")
     hidden = path.probabilities if path.mean is None else path.mean.drop(columns=stream.columns)
     assert hidden.isna().all().all() and (path.status != "settled").all()
@@ -360,7 +365,7 @@ def test_streams_labelled_by_times_resume_from_a_saved_state(labels, tmp_path):
 )
 def test_a_mode_rarer_than_one_particle_comes_back(start):
     drift = "lag(z) ~ normal(0, 1); z ~ normal(0.5*lag(z), 1)"
-    circuit = sp.compile_circuit(sp.parse_equations(f"{start}; {drift}; y ~ normal(k, 1)"))
+    circuit = compiled(sp.parse_equations(f"{start}; {drift}; y ~ normal(k, 1)"))
     y = np.repeat([-1.0, 2.0], [9, 13])
     expected = 1 / (1 + np.exp(-np.cumsum(y - 0.5)))
     assert expected.min() < 2e-6 < 0.99 < expected.max()
@@ -374,7 +379,7 @@ def test_a_lagged_function_of_an_input_is_not_taken_for_dying_particles():
     c = cos(u); d = lag(c); x ~ normal(lag(d), 1); y ~ normal(x, 1)
     """
     stream = pd.DataFrame({"u": np.arange(8.0), "y": 1.0})
-    path = sp.track(sp.compile_circuit(sp.parse_equations(text)), stream)
+    path = sp.track(compiled(sp.parse_equations(text)), stream)
     assert path.mean["x"][2:].to_numpy() == pytest.approx((np.cos(range(6)) + 1) / 2, abs=0.05)
 
 
@@ -385,7 +390,7 @@ def test_a_constant_whose_particles_die_out_is_flagged():
     weights = softmax(logs, axis=1)
     mean = weights @ grid
     sd = np.sqrt(weights @ grid**2 - mean**2)
-    path = sp.track(sp.compile_circuit(model), stream, n_particles=2048, on_failure="flag")
+    path = sp.track(compiled(model), stream, n_particles=2048, on_failure="flag")
     gaps = np.maximum(abs(path.mean["a"] - mean), abs(path.sd["a"] - sd)) / sd
     good = path.status == "settled"
     assert good[:3].all() and not good[-100:].any() and gaps[good].max() < 0.1
@@ -394,7 +399,7 @@ def test_a_constant_whose_particles_die_out_is_flagged():
 def test_islands_that_have_lost_the_target_are_flagged():
     """Each reading is weak evidence of the sign, so a wrong island explains any one row well."""
     text = "lag(x) ~ normal(0, 3); x ~ normal(lag(x), 0.02); y ~ normal(x^2, 1); z ~ normal(x, 6)"
-    rng, circuit = np.random.default_rng(0), sp.compile_circuit(sp.parse_equations(text))
+    rng, circuit = np.random.default_rng(0), compiled(sp.parse_equations(text))
     stream = pd.DataFrame({"y": rng.normal(9, 1, 60), "z": rng.normal(3, 6, 60)})
     few, path = (sp.track(circuit, stream, n_particles=n, on_failure="flag") for n in (128, None))
     assert (few.status != "settled").all() and (path.status[-10:] == "settled").all()

@@ -15,8 +15,8 @@ from synaprior.run.run import Dynamics
 from synaprior.support import limits
 from synaprior.support.checks import Seed, check_choice, check_count, check_number
 
-# By the kind of model, and whether it has lag(). The first is the default, unless it finds the model
-# unfit. Each is imported when it is chosen, since loading them all would delay the first answer.
+# By the kind of model, and whether it has lag(). The first is the default, if the model fits it.
+# Each is imported when it is chosen, since loading them all would delay the first answer.
 _CODES = {
     ("linear-Gaussian", False): {
         "mean": "gaussian.code:GaussianCode",

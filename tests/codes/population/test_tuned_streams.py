@@ -146,6 +146,20 @@ def test_a_positive_variable_and_a_count_agree_with_particles():
         assert_close(drawn, "x", path.mean["x"], path.sd["x"], 0.05)
 
 
+def test_a_constant_chance_is_learned_as_by_the_beta_distribution():
+    heads = 1.0 * (np.random.default_rng(0).random(500) < 0.9)
+    path = tracked(
+        "lag(p) ~ uniform(0, 1); p = lag(p); y ~ bernoulli(p)", pd.DataFrame({"y": heads})
+    )
+    right = stats.beta(1 + heads.cumsum(), 1 + (1 - heads).cumsum())
+    assert_close(path, "p", right.mean(), right.std(), 1e-4)
+
+
+def test_a_blank_is_read_from_cells_at_some_of_which_it_overflows():
+    text = "lag(h) ~ normal(0, 0.8); h ~ normal(lag(h), 0.6); y ~ normal(0, exp(h))"
+    assert tracked(text, {}).sd["y"].item() == pytest.approx(np.e, rel=1e-6)
+
+
 def test_a_stream_in_pieces_goes_on_from_a_saved_state_and_circuit(tmp_path):
     model = sp.parse_equations(GAUSSIAN["a trend"])
     stream, circuit = model.sample(60, rng=0)[["y"]], sp.compile_circuit(model, code="population")
@@ -221,6 +235,17 @@ def test_a_model_that_does_not_fit_gets_particles_or_a_refusal(text, words):
     assert sp.compile_circuit(model := sp.parse_equations(text)).code == "sampling"
     with pytest.raises(sp.InputError, match=f"{words}.*code='sampling'"):
         sp.compile_circuit(model, code="population")
+
+
+def test_streams_run_side_by_side_and_forecast():
+    circuit = sp.compile_circuit(sp.parse_equations(WALK))
+    table = pd.DataFrame({"who": ["a", "b"] * 3, "y": [0, 90, 1, 91, 0.5, 92]})
+    both = sp.track(circuit, table, by="who", on_failure="flag")
+    alone = sp.track(circuit, table[["y"]][::2])
+    pd.testing.assert_frame_equal(both.mean[::2], alone.mean)
+    np.testing.assert_allclose(both.density("x") @ both.density("x").columns, both.mean["x"])
+    variances = alone.forecast(3).sd["x"] ** 2 - alone.sd["x"].iloc[-1] ** 2
+    np.testing.assert_allclose(variances, 2 * 0.4**2 * np.arange(1, 4), rtol=1e-3)
 
 
 def test_giving_particles_asks_for_the_sampling_code():

@@ -47,6 +47,7 @@ QUESTIONS = {
     "cortical_circuit": settled,
     "sampling_circuit": lambda circuit: sp.settle(circuit, {"crop": 5}, duration=100).sd,
     "tuned_circuit": lambda c: sp.settle(c, {"light": 2}, on_failure="flag").mean,
+    "tuned_tracker": lambda c: sp.track(c, {"y": 3}, on_failure="flag").mean,
     "discrete_circuit": lambda circuit: sp.settle(circuit, on_failure="flag").probabilities,
     "nonlinear_circuit": lambda c: sp.settle(c, {"light": 2}, on_failure="flag").mode,
     "regressor": lambda net: net.predict(POINTS),

@@ -69,20 +69,19 @@ def track(
 
     Code "sampling" runs in ``n_particles`` noisy copies, seeded by ``rng``: by default 8,192, or
     32,768 if it has several lags. Giving them runs any undamaged nonlinear circuit's model in that
-    code. A spiking circuit sees each row for ``duration``
-    seconds. A row whose error estimate passes ``tolerance`` raises ``NotSettledError``, unless
-    ``on_failure="flag"``. The default is 1e-3 posterior sd for a Gaussian model, 0.1 for a
-    nonlinear one or tuned cells, and as in ``settle`` for a discrete one. A cortical circuit must come within
+    code. A spiking circuit sees each row for ``duration`` seconds. A row whose error estimate
+    passes ``tolerance`` raises ``NotSettledError``, unless ``on_failure="flag"``. The default is
+    1e-3 posterior sd for a Gaussian model, 0.1 for a nonlinear one or for tuned cells, and as in
+    ``settle`` for a discrete one. A cortical circuit must come within
     0.25 posterior sd, and its sd within 10%.
     """
     check_choice("on_failure", on_failure, ("raise", "flag"))
     options, n_threads = Options(n_particles, duration, bool(smooth) or None), thread_count(n_jobs)
-    code_of(circuit).tracker(circuit)
+    kind = code_of(circuit).tracker(circuit)
     if state is not None and not isinstance(state, TrackState):
         raise InputError(f"state is a {type(state).__name__}; give the .state of an earlier track")
     if n_particles is not None or (state and state.kind == "temporal nonlinear"):
-        circuit = _in_particles(circuit)
-    kind = code_of(circuit).tracker(circuit)
+        kind = code_of(circuit := _in_particles(circuit)).tracker(circuit)
     timing = Timing(time, time_step, time_format)
     layout = Layout(by, timing, ignore_unused, Declarations(missing, real))
     earlier = state.last_times if state else {}

@@ -81,6 +81,8 @@ def _read(
         moments = equation.distribution.moments(*arguments)
         moments = stimulus.reading(i, arguments)[1:] if i in stimulus.sensors else moments
         means, variances = (stimulus.flat(i, part) for part in moments)
+        # A far cell may have a value that overflows, or that is outside a function's domain.
+        rates = np.where(rates < np.where(np.isnan(means + variances), 1e-14, 1e-100), 0.0, rates)
         each = equation.chances(*arguments) if equation.states else ()
         chances = np.reshape(
             [_weighed(rates, stimulus.flat(i, own)) for own in each], (-1, len(rates))

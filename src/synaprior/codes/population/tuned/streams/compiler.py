@@ -37,10 +37,14 @@ def plan(model: Any, rule: Any, request: Request, rng: np.random.Generator) -> P
     places, log_steps, middles = zip(*placed(stages, room), strict=True)
     others = (i for i in range(stages.n_own) if i not in stages.joint)
     clique = ((*stages.joint, *others),), (), (), (0,) * stages.n_own
+    lattices = Lattices(*clique, places, log_steps, np.array(middles))
+    for i, grid in lattices.grids(stages).items():
+        if not (np.diff(grid.values) > 0).all():
+            raise too_large(f"'{stages.step.names[i]}' varies too little beside its own size")
     return Plan(
         population=designed_population(rule.neuron, n_neurons, 0),
         integrating=rule.integrating,
-        layout=Lattices(*clique, places, log_steps, np.array(middles)),
+        layout=lattices,
     )
 
 

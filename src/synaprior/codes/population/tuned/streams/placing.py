@@ -21,8 +21,8 @@ from synaprior.support.names import listing
 _N_STREAMS, _N_ROWS = 100, 30
 _CELLS_PER_SD = 2.5
 _LINE, _SHORT_LINE, _SHORTEST_LINE, _SMALLEST_RING = 769, 257, 129, 48
-_FURTHEST = 3e4  # In the middle cells' spacing.
-_LONGEST = {"positive": 40.0, "unit": 30.0, "interval": 30.0}  # On the line, from the middle.
+_FURTHEST = 5e4  # In the middle cells' spacing.
+_LONGEST = {"positive": 40.0, "unit": 20.0, "interval": 20.0}  # On the line, from the middle.
 _GATED_SHARE = 8  # A transition that is made afresh for each row must be this much smaller.
 
 
@@ -96,9 +96,10 @@ def _line(need: _Need, n: int, support: str) -> tuple[Floats, Floats, int]:
     even = EVEN * n
     step = np.clip(need.cover / even, need.finest, need.coarsest)
     step = min(step, longest / (2 * half))
-    reach = min(max(_FURTHEST, 30 * need.cover / step), longest / step)
-    # The spacing grows e-fold over so many cells.
-    t, bend = np.arange(-half, half + 1), (half - even) / math.log(max(reach / 10, 5))
+    reach = min(max(_FURTHEST, 30 * need.cover / step), longest / step) - half
+    t, bend = np.arange(-half, half + 1), 1.0  # The spacing grows e-fold over so many cells.
+    for _ in range(20):
+        bend = (half - even) / math.log(max(reach / bend, math.e))
     tails = bend * (np.exp((t - even) / bend) - np.exp((-t - even) / bend))
     slopes = np.exp((t - even) / bend) + np.exp((-t - even) / bend)
     middle = np.clip(need.middle, -5, 5) if support in ("unit", "interval") else need.middle
