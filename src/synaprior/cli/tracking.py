@@ -36,7 +36,7 @@ _PREDICTIONS = ("prediction", "prediction_sd", "prediction_error")
 @click.option(
     "--particles",
     type=int,
-    help="Run a nonlinear model in code sampling, with so many.  [default: 8,192, or 32,768 with several lags]",
+    help="For code sampling.  [default: 8,192, or 32,768 with several lags]",
 )
 @number("--duration", "Seconds a row, if it spikes.  [default: 5; if cortical, 10]")
 @number("--tolerance", "In posterior sd or total variation.")

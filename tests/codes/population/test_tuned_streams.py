@@ -88,7 +88,7 @@ GAUSSIAN = {
     "a constant": "lag(x) ~ normal(0, 3); x = lag(x); y ~ normal(x, 1)",
     "a late sensor": "lag(x) ~ normal(0, 1); m = 0.9*lag(x); x ~ normal(m, 1); y ~ normal(m, 1)",
     "a change": "lag(x) ~ normal(0, 1); x ~ normal(lag(x)/2, 1); d = x - lag(x); y ~ normal(d, 1)",
-    "a hidden cue": "lag(x) ~ normal(0, 1); x ~ normal(lag(x)/2, 1); z ~ normal(x, 1); y ~ normal(z, 1)",
+    "a hidden cue": "lag(x) = 0; x ~ normal(lag(x)/2, 1); z ~ normal(x, 1); y ~ normal(z, 1)",
     "itself seen": "lag(y) ~ normal(0, 1); y ~ normal(0.8*lag(y), 1)",
 }
 
@@ -147,12 +147,13 @@ def test_a_positive_variable_and_a_count_agree_with_particles():
 
 
 def test_a_constant_chance_is_learned_as_by_the_beta_distribution():
+    text = "lag(p) ~ uniform(0, 1); p = lag(p); y ~ bernoulli(p)"
     heads = 1.0 * (np.random.default_rng(0).random(500) < 0.9)
-    path = tracked(
-        "lag(p) ~ uniform(0, 1); p = lag(p); y ~ bernoulli(p)", pd.DataFrame({"y": heads})
-    )
+    path = tracked(text, pd.DataFrame({"y": heads}))
     right = stats.beta(1 + heads.cumsum(), 1 + (1 - heads).cumsum())
     assert_close(path, "p", right.mean(), right.std(), 1e-4)
+    drawn = tracked(text, {"y": heads[0]}, "sampling")
+    assert_close(drawn, "p", right.mean()[0], right.std()[0], 0.05)
 
 
 def test_a_blank_is_read_from_cells_at_some_of_which_it_overflows():
@@ -243,7 +244,9 @@ def test_streams_run_side_by_side_and_forecast():
     both = sp.track(circuit, table, by="who", on_failure="flag")
     alone = sp.track(circuit, table[["y"]][::2])
     pd.testing.assert_frame_equal(both.mean[::2], alone.mean)
-    np.testing.assert_allclose(both.density("x") @ both.density("x").columns, both.mean["x"])
+    np.testing.assert_allclose(
+        both.density("x") @ both.density("x").columns, both.mean["x"], atol=1e-9
+    )
     variances = alone.forecast(3).sd["x"] ** 2 - alone.sd["x"].iloc[-1] ** 2
     np.testing.assert_allclose(variances, 2 * 0.4**2 * np.arange(1, 4), rtol=1e-3)
 

@@ -46,7 +46,7 @@ class Tracked(Belief):
     find_densities: Callable[[], Any] = field(repr=False)
 
     @cached_property
-    def densities(self) -> Any:  # type: ignore[override]
+    def densities(self) -> Any:
         """They are not kept as the rows pass, so the first use runs the stream again."""
         return self.find_densities()
 

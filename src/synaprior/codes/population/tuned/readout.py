@@ -65,7 +65,8 @@ def as_tables(model: Any, index: pd.Index, answers: Floats) -> dict[str, Any]:
     n = len(model.names)
     *moments, chances = np.hsplit(answers, [n, 2 * n])
     table = pd.DataFrame(chances, index, model.state_columns) if chances.shape[1] else None
-    mean, sd = numeric_moments(*(pd.DataFrame(own, index, model.columns) for own in moments), table)
+    mean, sd = (pd.DataFrame(own, index, model.columns) for own in moments)
+    mean, sd = numeric_moments(mean, sd, table)
     return {"mean": mean, "sd": sd, "probabilities": table}
 
 

@@ -95,7 +95,7 @@ class Stimulus:
     def is_told(self, i: int) -> Mask:
         """For each case, whether variable i's equation hears a number that is given."""
         outside = [k for k in self.factors.heard[i] if not self.factors.model.states[k]]
-        return ~np.isnan(self.values[:, outside]).all(axis=1)
+        return np.isfinite(self.values[:, outside]).sum(axis=1) > 0
 
     def observed(self, i: int, arguments: list[Floats], probing: bool) -> Any:
         """The log density of its value, where that is seen."""
@@ -126,7 +126,7 @@ class Stimulus:
         else:
             mean, variance = self.factors.model.equations[i].distribution.moments(*arguments)
         total, is_blank = variance + np.exp(2 * log_sd), np.isnan(reading)
-        own = [mean, 1 / total if sensor.support == "circle" else np.sqrt(total)]
+        own: Any = [mean, 1 / total if sensor.support == "circle" else np.sqrt(total)]
         if not grid and self.factors.model.equations[i].support == "circle":
             kappa = np.where(is_blank, 0.0, np.exp(-2 * log_sd))
             logs, *after = fused(*arguments, np.nan_to_num(reading), kappa)

@@ -26,7 +26,9 @@ def with_open_lags(model: Any) -> NonlinearNetwork:
     for past, present in zip(model.past, model.present, strict=True):
         start, own = equations[past], equations[present]
         (low, high), (least, most) = (step.supports[step.names[i]] for i in (past, present))
-        is_plain = start.family not in ("equals", "uniform") and not variables_in(*start.arguments)
+        is_copy = own.family == "equals" and repr(own.arguments[0]) == step.names[past]
+        is_plain = start.family != "equals" and not variables_in(*start.arguments)
+        is_plain &= is_copy or start.family != "uniform"
         is_whole = start.support == "count"
         if start.states or (is_plain and low <= least and most <= high and not is_whole):
             continue

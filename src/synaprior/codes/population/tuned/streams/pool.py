@@ -92,7 +92,7 @@ class Pool:
         return following(self.wiring, self._form(is_gated))[1]
 
     def would_blur(self, other: "Pool", belief: Floats) -> bool:
-        """Whether a belief that these cells hold finely would fall among the other's sparse ones."""
+        """Whether a belief that is held finely here would fall among the other's sparse cells."""
         rates = belief.reshape(1, *self._sizes(self.stages.lags))
         for i in self.stages.carried if self is not other else ():
             own, places = summed(rates, self.stages.carried, (i,))[0], self.lattices.places[i]

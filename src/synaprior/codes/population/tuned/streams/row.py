@@ -34,7 +34,7 @@ class Row:
         self.wiring, self.form, self.pools = wiring, form, Pools(wiring)
         (n_reached, n), cells = self.pools.weights["transition"].shape, wiring.n_populations
         self.currents, self.belief = self.pools.state.currents[:cells], signal("belief", n)
-        sizes = cells, n * form.reads_lags, n_reached * n * form.is_gated
+        sizes: tuple[int, ...] = cells, n * form.reads_lags, n_reached * n * form.is_gated
         self.inputs, (self.heard, self.heard_by_lags, table) = _parts("inputs", sizes)
         self.table: Any = table.reshaped(n_reached, n) if form.is_gated else None
         sizes = 1, cells, n * form.reads_lags, n_reached * n * form.reads_pairs
@@ -75,7 +75,7 @@ class Row:
         else:
             arriving = project(weights["transition"], sent)
         stage += assign({self.predicted: arriving + _GAIN * self.form.floor})
-        logs = np.where(self.predicted > 0, np.log(self.predicted) - np.log(_GAIN), _UNREACHED)
+        logs: Any = np.where(self.predicted > 0, np.log(self.predicted) - np.log(_GAIN), _UNREACHED)
         return stage + assign({self.currents: project(weights["evidence"], logs) + self.heard})
 
     def _firing(self) -> list[Operation]:

@@ -57,4 +57,4 @@ def onto(values: Any, scope: Group, target: Group) -> Floats:
 def summed(rates: Floats, source: Group, scope: Group) -> Floats:
     """From [row, *source] to [row, joint value of the scope]."""
     kept = [0, *(1 + source.index(k) for k in scope)]
-    return np.einsum(rates, [*range(rates.ndim)], kept).reshape(len(rates), -1)  # type: ignore[call-overload]
+    return np.einsum(rates, [*range(rates.ndim)], kept).reshape(len(rates), -1)

@@ -251,7 +251,7 @@ class TunedTracker(Tracker):
         stages, stimulus = self.stages, self.stimulus.only(stretch.rows[span])
         lags = np.vstack([held.given, stimulus.values[:-1, list(stages.carried)]])
         stimulus.values[:, list(stages.lags)] = lags
-        is_gated = ~np.isnan(stimulus.values[:, stages.gating]).all(axis=1)
+        is_gated: Any = ~np.isnan(stimulus.values[:, stages.gating]).all(axis=1)
         is_gated |= stimulus.is_set[:, stages.crossing].any(axis=1) | stages.is_always_gated
         n_rows = min(
             np.append(is_gated != is_gated[0], True).argmax(), pool.most_rows(bool(is_gated[0]))
