@@ -34,6 +34,9 @@ def export(
     A linear-Gaussian or discrete circuit with ``lag()`` goes only to ``.onnx``. Its file always
     takes and returns its state, and needs no case.
 
+    So does a continuous model in the population code. Without ``lag()``, a ``case`` names any pools
+    whose numbers will always be given.
+
     A cortical circuit goes only to ``.py``, a script for Brian2 that takes its cases when run.
     """
     if (ending := Path(path).suffix.lower()) not in _WRITERS:

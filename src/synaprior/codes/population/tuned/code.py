@@ -6,12 +6,12 @@ import numpy as np
 
 from synaprior.codes.circuit import Circuit
 from synaprior.codes.code import Code
-from synaprior.codes.exporting import Exports
 from synaprior.codes.population.diagram import diagram
 from synaprior.codes.population.dynamics.consensus import Consensus
 from synaprior.codes.population.dynamics.propagation import Propagation
 from synaprior.codes.population.dynamics.waves import Waves
 from synaprior.codes.population.tuned import compiler
+from synaprior.codes.population.tuned.export import programs
 from synaprior.codes.population.tuned.question import TunedQuestion
 from synaprior.codes.population.tuned.streams import compiler as streams
 from synaprior.codes.population.tuned.streams.tracker import RecordedTracker, TunedTracker
@@ -51,7 +51,7 @@ class TunedCode(Code):
     presets = {"fast": TunedWaves(), "spiking": TunedConsensus()}
     plan, wire = staticmethod(compiler.plan), staticmethod(compiler.wire)
     diagram = staticmethod(diagram)
-    exports = Exports({}, "tuning curves for the evidence", "export the default code, or save")
+    exports = programs.STATIC
 
     def answer(self, model: Any) -> str:
         return "mean"
@@ -75,6 +75,7 @@ class TemporalTunedCode(Code):
     name, kind, runs, presets = "population", "temporal population-coded", _InSd, TunedCode.presets
     plan, wire = staticmethod(streams.plan), staticmethod(streams.wire)
     diagram = staticmethod(diagram)
+    exports = programs.TEMPORAL
 
     def tracker(self, circuit: Circuit) -> type[Tracker]:
         return TunedTracker

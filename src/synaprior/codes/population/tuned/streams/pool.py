@@ -89,7 +89,7 @@ class Pool:
         return tables.first_belief(self.stages, blank_row(self.stages, self.lattices))
 
     def most_rows(self, is_gated: bool) -> int:
-        return following(self.wiring, self._form(is_gated))[1]
+        return following(self.wiring, self.form(is_gated))[1]
 
     def would_blur(self, other: "Pool", belief: Floats) -> bool:
         """Whether a belief that is held finely here would fall among the other's sparse cells."""
@@ -121,7 +121,7 @@ class Pool:
         given = {} if later is None else {"later": later}
         if self.wiring.neuron.state:
             given["cells"] = at_rest_on(inputs[:1], self.wiring, shown.seed, np.arange(1)).cells
-        program, _ = following(self.wiring, self._form(shown.is_gated), later is not None)
+        program, _ = following(self.wiring, self.form(shown.is_gated), later is not None)
         machine = Machine(program, 1, given, seeds=shown.seed)
         machine["belief"] = belief[:, None]
         if "n_steps" in machine:
@@ -134,7 +134,7 @@ class Pool:
             )
         return Outcome(stages, stimulus, found[:, 0] + offsets, rates, machine)
 
-    def _form(self, is_gated: bool) -> Form:
+    def form(self, is_gated: bool) -> Form:
         return Form(
             is_gated, self.stages.reads_lags, self.stages.reads_pairs, _FLOOR * self.probing
         )
@@ -172,3 +172,10 @@ class Pool:
         ]
         own = {k for i in crossing for k in (i, *heard[i])}
         return [*own, *read, *(stimulus.values.shape[1] + i for i in crossing)]
+
+
+def efficacy_of(wiring: Wiring, design: Wiring) -> Any:
+    if (link := wiring.connections["transition"]) is design.connections["transition"]:
+        return 1.0
+    due = design.connections["transition"].weights.toarray()
+    return np.divide(link.weights.toarray(), due, np.ones(due.shape), where=due > 0)

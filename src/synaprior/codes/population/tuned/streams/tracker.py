@@ -22,7 +22,7 @@ from synaprior.codes.population.tuned import readout
 from synaprior.codes.population.tuned.stimulus import Stimulus
 from synaprior.codes.population.tuned.streams.compiler import wired
 from synaprior.codes.population.tuned.streams.lattices import reach_of
-from synaprior.codes.population.tuned.streams.pool import Outcome, Pool, Shown
+from synaprior.codes.population.tuned.streams.pool import Outcome, Pool, Shown, efficacy_of
 from synaprior.codes.population.tuned.streams.stages import Stages
 from synaprior.codes.question import Conditions
 from synaprior.codes.recording.activity import Activity
@@ -188,11 +188,8 @@ class TunedTracker(Tracker):
         if any(origins):
             unmoved = self._pools(wiring, (0.0,) * len(origins))
             return [pool.moved(np.array(origins)) for pool in unmoved]
-        design, lattices, efficacy = self.circuit.design, self.circuit.layout, 1.0
-        if (link := wiring.connections["transition"]) is not design.connections["transition"]:
-            due = design.connections["transition"].weights.toarray()
-            efficacy = np.divide(link.weights.toarray(), due, np.ones(due.shape), where=due > 0)
-        pools = [Pool(self.stages, lattices, wiring, efficacy)]
+        design, lattices = self.circuit.design, self.circuit.layout
+        pools = [Pool(self.stages, lattices, wiring, efficacy_of(wiring, design))]
         if self.reference not in (None, wiring):
             return pools
         lattices = lattices.thinned(self.stages, 2)
