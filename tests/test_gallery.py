@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from matplotlib.colors import to_rgba
-from scipy.special import expit
+from scipy.special import expit, i0e, i1e
 from scipy.stats import norm
 
 import synaprior as sp
@@ -63,6 +63,16 @@ def test_base_rate(run):
     retention = 0.8 ** np.r_[0:20, 0:21]
     wanted = expit(np.log(0.8 / 0.2) + retention * np.log(0.15 / 0.85))
     np.testing.assert_allclose(run("base_rate")["course"]["posterior blue"], wanted, atol=1e-3)
+
+
+def test_ring(run):
+    """Integrating noise adds squared circular sds, and turns add to the mean."""
+    found = run("ring")
+    mean, sd = (getattr(found["path"], part)["heading"].to_numpy() for part in ("mean", "sd"))
+    spread = -2 * np.log(i1e(100) / i0e(100))
+    np.testing.assert_allclose(np.diff(sd[29:90] ** 2), spread, rtol=1e-5)
+    np.testing.assert_allclose(np.diff(np.unwrap(mean))[29:89], found["turn"][30:90], atol=1e-6)
+    assert sd[[29, 89, 90]].round(2).tolist() == [0.14, 0.79, 0.22]
 
 
 def test_table_1(run):

@@ -66,7 +66,9 @@ def test_a_cortical_diagram_obeys_dales_law():
     ],
 )
 def test_other_kinds_have_diagrams(text, link):
-    circuit = sp.compile_circuit(sp.parse_equations(text))
+    circuit = sp.compile_circuit(
+        sp.parse_equations(text), code="sampling" if "sin" in text else None
+    )
     assert links(circuit)[link]
     assert sp.plot.graph(circuit).texts[0].get_text() == circuit.model.names[0]
 

@@ -105,7 +105,13 @@ class Listing:
 def _changed(change: Callable[..., Any], *paths: Tracked) -> Tracked:
     """The first path, with each of its tables made anew from that table of all the paths."""
     names = [k for k, part in vars(paths[0]).items() if isinstance(part, pd.DataFrame | pd.Series)]
-    return replace(paths[0], **{k: change(*(getattr(path, k) for path in paths)) for k in names})
+    tables = {k: change(*(getattr(path, k) for path in paths)) for k in names}
+
+    def densities() -> dict[str, Any]:
+        each = {k: change(*(path.density(k) for path in paths)) for k in paths[0].densities or ()}
+        return {k: table.sort_index(axis=1).fillna(0) for k, table in each.items()}
+
+    return replace(paths[0], **tables, find_densities=densities)
 
 
 def _joined(*tables: Any) -> Any:

@@ -43,6 +43,16 @@ def facets(ax: Axes | None, count: int) -> tuple[Axes, list[Axes]]:
     return ax, [axes(ax.inset_axes(box)) for box in boxes]
 
 
+def rings(is_ring: Sequence[bool]) -> tuple[Axes, list[Axes]]:
+    """As ``facets`` on a new figure, where some panels are polar."""
+    n_columns = min(len(is_ring), 2 if len(is_ring) == 4 else 3)
+    n_rows = -(-len(is_ring) // n_columns)
+    figure = StyledFigure(figsize=(5.2 * n_columns, 4.4 * n_rows), layout="constrained")
+    each = enumerate(is_ring, 1)
+    grid = [axes(figure.add_subplot(n_rows, n_columns, k, polar=own)) for k, own in each]
+    return grid[0], grid
+
+
 def stack(ax: Axes | None, count: int) -> tuple[Axes, list[Axes]]:
     """As ``facets``, for wide panels that share their time axis."""
     if ax is not None:
@@ -64,7 +74,11 @@ def shortened(name: object, most: int = 18) -> str:
 
 
 def legend(
-    ax: Axes, artists: Sequence[Any], names: Sequence[object], keys: Mapping[str, Any] = {}
+    ax: Axes,
+    artists: Sequence[Any],
+    names: Sequence[object],
+    keys: Mapping[str, Any] = {},
+    is_above: bool = False,
 ) -> None:
     """Label the lines beside the axes, unless there are too many to tell apart.
 
@@ -77,7 +91,10 @@ def legend(
     labels += [" " + key.replace("\n", "\n ") for key in keys]
     if labels:
         marks = [*artists, *keys.values()]
-        ax.legend(marks, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+        place: dict[str, Any] = {"loc": "upper left"}
+        if is_above:  # Where a colour bar is beside them.
+            place = {"loc": "lower right", "ncols": len(marks), "borderpad": 0}
+        ax.legend(marks, labels, frameon=False, bbox_to_anchor=(1, 1), **place)
 
 
 def check_result(argument: str, value: object, kind: type, verb: str) -> None:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from synaprior.errors import InputError
+from synaprior.plot.angles import about_their_mean
 from synaprior.plot.canvas import check_result, facets, literal
 from synaprior.plot.marginals import bars_of
 from synaprior.support.checks import Floats
@@ -24,7 +25,7 @@ def posterior(
     """One case of ``sample``: a histogram for each number, and bars for each variable with states.
 
     The default ``variables`` are the first twelve that vary. A histogram may leave out 0.2% of the
-    draws at each end. A case that did not settle is marked so.
+    draws at each end, and an angle's is centred on its mean. A case that did not settle is marked.
     """
     check_result("draws", draws, Draws, "sample")
     table = draws.table(row)
@@ -43,7 +44,7 @@ def posterior(
         if isinstance(column.dtype, pd.CategoricalDtype):
             _bars(panel, column)
         else:
-            _histogram(panel, column.to_numpy())
+            _histogram(panel, column.to_numpy(), name in draws.angles)
     return ax
 
 
@@ -55,11 +56,13 @@ def _bars(ax: Axes, column: pd.Series) -> None:
     ax.set(xlabel="probability", xlim=(0, 1), ylim=(len(shares) - 0.4, -0.6))
 
 
-def _histogram(ax: Axes, values: Floats) -> None:
-    ax.set(xlabel="value (model units)", ylabel="density (per unit)")
+def _histogram(ax: Axes, values: Floats, is_angle: bool) -> None:
+    label, unit = ("angle (rad)", "rad") if is_angle else ("value (model units)", "unit")
+    ax.set(xlabel=label, ylabel=f"density (per {unit})")
     if not len(finite := values[np.isfinite(values)]):
         ax.text(0.5, 0.5, "no answer", ha="center", transform=ax.transAxes)
         return
+    finite = about_their_mean(finite) if is_angle else finite
     low = np.quantile(finite, _TAIL, method="lower")  # A heavy tail would hide the rest.
     high = np.quantile(finite, 1 - _TAIL, method="higher")
     if high - low <= 1e-12 * abs(high):

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY, BLACK, YELLOW = "#CC79A7", "#56B4E9", "#000000", "#F0E442"
 COLOURS = (BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, BLACK, "#999999", "#882255", YELLOW)
+PALE_BLUE = "#CCE3F0"
 EXCITATORY, INHIBITORY, FLAGGED = BLUE, VERMILION, VERMILION
 
 
@@ -29,7 +30,8 @@ class StyledFigure(Figure):
 
 
 def styled(ax: Axes) -> Axes:
-    ax.spines[["top", "right"]].set_visible(False)
+    if ax.name != "polar":
+        ax.spines[["top", "right"]].set_visible(False)
     if not ax.has_data():  # Otherwise the next line would repeat the first one's colour.
         ax.set_prop_cycle(color=COLOURS)
     return ax

@@ -10,9 +10,11 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
 from synaprior.errors import InputError
+from synaprior.plot.angles import across_wraps, tick_in_radians
 from synaprior.plot.canvas import MOST_LABELS, check_result, legend, literal, stack
-from synaprior.plot.style import BLUE, COLOURS, FLAGGED, ORANGE
+from synaprior.plot.style import BLUE, COLOURS, FLAGGED, ORANGE, PALE_BLUE
 from synaprior.support.checks import Array, Mask
+from synaprior.support.circular import TURN, wrapped
 from synaprior.support.labels import LabelIndex
 from synaprior.support.names import NameIndex, suggestion
 from synaprior.verbs.tracking.tracked import Tracked
@@ -31,7 +33,7 @@ def track(
     ax: Axes | None = None,
 ) -> Axes:
     """A panel for each variable: its mean within a band of 2 posterior sd, or its states'
-    probabilities.
+    probabilities. An angle's line and band wrap around.
 
     ``stream`` adds the observations as dots, and ``truth`` the true values. Each has the rows of
     ``path``. ``{"level": "flow"}`` draws the stream's flow on level's panel. The default
@@ -39,33 +41,58 @@ def track(
     streams, ``which`` names the one to draw, by default the first.
     """
     check_result("path", path, Tracked, "track")
-    for name, table in (("truth", truth), ("stream", stream)):
-        n_rows = len(table) if isinstance(table, pd.DataFrame) else None
-        if table is not None and n_rows != len(path.status):
-            raise InputError(f"{name} must be a DataFrame with the path's {len(path.status)} rows")
-    rows, pairs = _rows(path, stream, which), _pairs(path, variables, stream)
-    times, flagged = _times(path, rows), (path.status != "settled").to_numpy()[rows]
+    rows, pairs = rows_of(path, truth, stream, which), _pairs(path, variables, stream)
+    times, flagged = times_of(path, rows), (path.status != "settled").to_numpy()[rows]
     ax, column = stack(ax, len(pairs))
     for panel, (name, sensor) in zip(column, pairs.items(), strict=True):
-        seen, true = _column(stream, sensor, rows), _column(truth, name, rows)
+        seen, true = column_of(stream, sensor, rows), column_of(truth, name, rows)
         if path.probabilities is not None and name in path.probabilities:
             _chances(panel, times, path.probabilities[name][rows], seen, true)
         else:
-            _band(panel, times, path.mean[name][rows], _column(path.sd, name, rows), seen, true)
-        if flagged.any():
-            top: dict[str, Any] = {"transform": panel.get_xaxis_transform(), "clip_on": False}
-            top["color"] = FLAGGED
-            panel.plot(times[flagged], np.ones(flagged.sum()), "x", label="flagged", **top)
-        artists, labels = panel.get_legend_handles_labels()
-        legend(panel, artists[-MOST_LABELS:], [label.strip() for label in labels[-MOST_LABELS:]])
-        panel.set_title(literal(name, 40), loc="left", size=10)
+            draw = _wrapping_band if name in path.angles else _band
+            draw(panel, times, path.mean[name][rows], column_of(path.sd, name, rows), seen, true)
+        mark_stream(panel, name, times, flagged)
         panel.set_rasterization_zorder(2.4 if len(times) > _MOST_AS_VECTORS else None)
-        if times.dtype.kind in "iu":
-            panel.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
-        elif times.dtype.kind == "M":
-            panel.xaxis.set_major_formatter(ConciseDateFormatter(panel.xaxis.get_major_locator()))
     column[-1].set_xlabel(literal(times.name or "time (rows)"))
     return ax
+
+
+def mark_stream(
+    ax: Axes, name: str, times: pd.Index, flagged: Mask, is_above: bool = False
+) -> None:
+    """Its flagged rows, legend, title and ticks."""
+    if flagged.any():
+        top: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+        ax.plot(times[flagged], np.ones(flagged.sum()), "x", color=FLAGGED, label="flagged", **top)
+    artists, labels = ax.get_legend_handles_labels()
+    names = [label.strip() for label in labels[-MOST_LABELS:]]
+    legend(ax, artists[-MOST_LABELS:], names, is_above=is_above)
+    ax.set_title(literal(name, 40), loc="left", size=10)
+    if times.dtype.kind in "iu":
+        ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+    elif times.dtype.kind == "M":
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+
+
+def _wrapping_band(
+    ax: Axes, times: pd.Index, mean: pd.Series, sd: pd.Series, seen: Any, true: Any
+) -> None:
+    """With an infinite sd there is no mean, and the band covers the whole circle."""
+    rows, line = across_wraps(mean)
+    reach = np.minimum(2 * sd.to_numpy(), np.pi)[rows]
+    shown = np.where(np.isinf(sd.to_numpy()[rows]), np.nan, line)
+    ax.plot(times[rows], shown, color=BLUE, linewidth=1.2, label="mean")
+    for turn, label in ((0, "± 2 posterior sd"), (-TURN, None), (TURN, None)):
+        low, high = line + turn - reach, line + turn + reach
+        ax.fill_between(times[rows], low, high, color=PALE_BLUE, lw=0.3, label=label)
+    if true is not None:
+        rows, line = across_wraps(true)
+        ax.plot(times[rows], line, "k--", linewidth=0.9, label="truth")
+    if seen is not None:
+        dots = wrapped(pd.to_numeric(seen, "coerce").to_numpy(float))
+        ax.plot(times, dots, ".", color=ORANGE, ms=4, label="observed")
+    ax.set(ylabel="angle (rad)", ylim=(-np.pi, np.pi))
+    tick_in_radians(ax.yaxis)
 
 
 def _band(ax: Axes, times: pd.Index, mean: pd.Series, sd: Any, seen: Any, true: Any) -> None:
@@ -120,7 +147,12 @@ def _pairs(path: Tracked, variables: Any, stream: pd.DataFrame | None) -> dict[s
     return dict(zip(chosen, sensors, strict=True))
 
 
-def _rows(path: Tracked, stream: pd.DataFrame | None, which: Hashable | None) -> Mask:
+def rows_of(path: Tracked, truth: Any, stream: Any, which: Hashable | None) -> Mask:
+    """Those of the one stream to draw."""
+    for name, table in (("truth", truth), ("stream", stream)):
+        n_rows = len(table) if isinstance(table, pd.DataFrame) else None
+        if table is not None and n_rows != len(path.status):
+            raise InputError(f"{name} must be a DataFrame with the path's {len(path.status)} rows")
     index = path.status.index
     if not len(index):
         raise InputError("the path has no rows; track at least one")
@@ -140,7 +172,7 @@ def _rows(path: Tracked, stream: pd.DataFrame | None, which: Hashable | None) ->
     return keys.isin([keys[0] if which is None else which])
 
 
-def _times(path: Tracked, rows: Mask) -> pd.Index:
+def times_of(path: Tracked, rows: Mask) -> pd.Index:
     """The index if it can be a time, and otherwise the stream's own count of its rows."""
     times = path.status.index[rows]
     is_count = isinstance(path.status.index, pd.RangeIndex) and path.by is not None
@@ -152,5 +184,5 @@ def _times(path: Tracked, rows: Mask) -> pd.Index:
     return times if is_time and not is_count else pd.RangeIndex(len(times))
 
 
-def _column(table: pd.DataFrame | None, name: str, rows: Mask) -> pd.Series | None:
+def column_of(table: pd.DataFrame | None, name: str, rows: Mask) -> pd.Series | None:
     return table[name][rows] if table is not None and name in table else None

@@ -20,6 +20,7 @@ from synaprior.verbs.recording.recording import record
 
 _POOLS = {"on": BLUE, "off": SKY, "balance": INHIBITORY}
 _MOST_CURVES = 8  # Of a pool.
+_BINS = 30
 _VALUES_IN_SD, _SECONDS_A_VALUE = np.linspace(-4, 4, 9), 10.0
 
 
@@ -90,6 +91,7 @@ def _measured(run: Recording, variable: str | None, ax: Axes | None) -> Axes:
     ax, keys = axes(ax, xlabel=label, ylabel=f"firing rate ({run.unit})"), {}
     if cells["preferred"].dtype == float and cells["preferred"].nunique() > _MOST_CURVES:
         cells = _tiling(cells, curves.index.min(), curves.index.max())
+        curves = _binned(curves)
     states = cells["preferred"].map(lambda state: f"prefers {label_of(state)}", "ignore")
     groups = states.where(states.notna(), cells["pool"])
     for k, group in enumerate(sorted(groups.unique(), key=lambda pool: pool != "on")):
@@ -99,6 +101,14 @@ def _measured(run: Recording, variable: str | None, ax: Axes | None) -> Axes:
         keys["inhibitory" if group == "balance" else group] = lines[0]
     legend(ax, list(keys.values()), list(keys))
     return ax
+
+
+def _binned(curves: pd.DataFrame) -> pd.DataFrame:
+    """Many cases are averaged by their neighbours, since a rate also varies with certainty."""
+    if len(curves) <= 2 * _BINS:
+        return curves
+    bins = pd.cut(curves.index.to_numpy(), _BINS, labels=False)
+    return curves.groupby(bins).mean().set_axis(curves.index.to_series().groupby(bins).mean())
 
 
 def _tiling(cells: pd.DataFrame, low: float, high: float) -> pd.DataFrame:

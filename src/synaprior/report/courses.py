@@ -91,6 +91,7 @@ def track_page(
         error = f"The error is the distance from the undamaged circuit, in {unit}."
     sections = [
         Section("The belief", text, [plot.track(path, stream=seen)]),
+        *_pool_sections(path, seen),
         Section(
             "The rows",
             f"They are numbered from 1, and a figure over rows starts at 0. {error}",
@@ -99,6 +100,15 @@ def track_page(
     ]
     findings = f"{tally(path.status, 'Rows')} {verdict}"
     return page_about(circuit, "Tracking by a neural circuit", findings, sections)
+
+
+def _pool_sections(path: Tracked, seen: pd.DataFrame) -> list[Section]:
+    try:
+        names = list(path.densities or ())
+    except InputError:  # The stream is too long for every rate to be kept.
+        names = []
+    text = "Each cell's share of its pool's rate, over the width that it stands for."
+    return [Section("The pools", text, [plot.density(path, stream=seen)])] if names else []
 
 
 def learning_page(learned: Circuit) -> Page:

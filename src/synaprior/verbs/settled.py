@@ -81,6 +81,7 @@ class Settled(Belief):
     mean_rate: pd.Series | None = None
     settling_time: pd.Series | None = None
     error_unit: str = "sd"
+    angles: tuple[str, ...] = ()
     weigh_evidence: Callable[[], pd.Series] = field(repr=False)
 
     @cached_property

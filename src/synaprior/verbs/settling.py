@@ -55,4 +55,5 @@ def settle(
     check_choice("on_failure", on_failure, ("raise", "flag"))
     conditions = conditions_for(circuit, ignore_unused, cases, do, evidence_sd, likelihood)
     settings = Settings(duration, tolerance, max_steps, on_failure, thread_count(n_jobs))
-    return Settled(**code_of(circuit).settle(circuit.with_seed(rng), conditions, sd, settings))
+    found = code_of(circuit).settle(circuit.with_seed(rng), conditions, sd, settings)
+    return Settled(**found, angles=circuit.model.angle_names)

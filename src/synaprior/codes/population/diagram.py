@@ -17,11 +17,16 @@ def diagram(circuit: Circuit, names: list[str]) -> Diagram:
     between += clique @ wiring.connections["messages"].weights @ separator.T
     if is_temporal := bool(circuit.model.lagged):
         names = [*names, "(belief in)", "(belief out)"]
-        way = ([1.0], ([tree.homes[-2]], [tree.homes[-1]]))
+        ends = tree.homes[-2:] if tree.edges else (0, 0)
+        way = ([1.0], ([ends[0]], [ends[1]]))
         between += sparse.csr_array(way, between.shape)
     own = sparse.eye_array(n_pools)
     weights = sparse.block_array([[between, -own], [own, None]])
-    groups = [[names[i] for i in group] for group in tree.clusters + tree.separators]
+    tuned = getattr(tree, "preferred", getattr(tree, "places", None))  # Empty where it has no pool.
+    held = (
+        [i for i in g if not tuned or len(tuned[i])] or g for g in tree.clusters + tree.separators
+    )
+    groups = [[names[i] for i in group] for group in held]
     labels = ["\n".join(g if len(g) < 6 else [*g[:4], f"{len(g) - 4} more"]) for g in groups]
 
     downward, order = sparse.lil_array((n_pools, n_pools)), list(range(n_cliques))

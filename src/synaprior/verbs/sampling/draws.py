@@ -42,6 +42,11 @@ class Draws(Tabular):
     _model: Any = field(repr=False)
     _kept: list[Floats | None] = field(repr=False)
 
+    @property
+    def angles(self) -> tuple[str, ...]:
+        """The variables whose means and sds are circular."""
+        return self._model.angle_names
+
     def summary(self, row: int = 0) -> str:
         """One case's status in words."""
         self._check(row)
