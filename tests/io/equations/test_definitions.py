@@ -176,7 +176,7 @@ def test_faults_are_named_with_their_line(line, message):
 )
 def test_no_hint_leads_to_another_model(line, names):
     for name in names.split():
-        with pytest.raises(sp.InputError, match="; choose from [a-z_, ]*$"):
+        with pytest.raises(sp.InputError, match="; choose from [a-z0-9_, ]*$"):
             sp.parse_equations(line.format(name))
 
 

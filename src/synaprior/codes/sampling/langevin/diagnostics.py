@@ -47,7 +47,7 @@ class Diagnostics:
         self.is_thrown = False
         model = clamping.model
         felt = (name for name in model.columns[clamping.heard & ~model.is_exact])
-        # Each variable whose density jumps with an angle, and the sides of pi that this has been on.
+        # Each variable whose density jumps with an angle, and the sides of pi that this was on.
         self.sides = {
             (name, angle): set[float]() for name in felt for angle in model.angles.jumps[name]
         }
@@ -89,7 +89,7 @@ class Diagnostics:
 
     def reasons(self) -> list[str]:
         found = [
-            f"the density of '{name}' jumps as {angle!r:.40} passes pi, where the chains have been; "
+            f"the density of '{name}' jumps as {angle!r:.40} passes pi, which the chains did; "
             "use that angle only in sin, cos and the mean of a von_mises, or use code='population'"
             for (name, angle), sides in self.sides.items()
             if len(sides) > 1
