@@ -42,8 +42,9 @@ def prepare_evidence(
     intervened = np.pad(given.intervened, [(0, 0), (0, len(model.names) - n_own)])
     for i in np.flatnonzero(~np.isnan(values).all(axis=0)):
         _check_support(model, int(i), values, intervened[:, i])
-    for i in (i for i, own in enumerate(model.equations) if own.family == "binomial"):
-        _trials(model, i, values)
+    for k, equation in enumerate(model.equations):
+        if equation.family == "binomial":
+            _trials(model, k, values)  # Even if its count is hidden.
     return Evidence(model, given.labels, values, intervened, n_own)
 
 

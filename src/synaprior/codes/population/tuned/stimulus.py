@@ -129,7 +129,7 @@ class Stimulus:
         own: Any = [mean, 1 / total if sensor.support == "circle" else np.sqrt(total)]
         if not grid and self.factors.model.equations[i].support == "circle":
             kappa = np.where(is_blank, 0.0, np.exp(-2 * log_sd))
-            logs, *after = fused(*arguments, np.nan_to_num(reading), kappa)
+            logs, *after = fused(arguments[0], arguments[1], np.nan_to_num(reading), kappa)
         else:
             logs, gain = sensor.log_density(reading, *own), np.where(is_blank, 0, variance / total)
             after = [mean + gain * np.nan_to_num(reading - mean), variance * (1 - gain)]
