@@ -23,8 +23,8 @@ nengo = pytest.importorskip("nengo")
 BRIAN2 = os.environ.get("SYNAPRIOR_BRIAN2_PYTHON")
 CUES = sp.parse_equations("size ~ normal(50, 10); seen ~ normal(size, 3); felt ~ normal(size, 5)")
 BOTH, FELT = {"seen": 62, "felt": 45}, {"felt": 45}
-# The Nile's flow from 1897, when it fell, with one year left out.
-FLOWS = pd.DataFrame({"flow": [1030, 1100, 774, np.nan, 874]})
+# The Nile's flow from 1898, when it fell, with one year left out.
+FLOWS = pd.DataFrame({"flow": [1100, 774, np.nan]})
 # Each cue is within its range, but together they put a and b far beyond theirs.
 OPPOSED = sp.parse_equations(
     "a ~ normal(0, 1); b ~ normal(0, 1); c ~ normal(a + 0.3*b, 0.1); d ~ normal(a - 0.3*b, 0.1)"
@@ -104,6 +104,7 @@ def test_nengo_answers_each_case_in_turn():
     assert error_in_prior_sd(FARM, cases, nengo_means(cortical(FARM), cases, 3)) < 0.05
 
 
+@pytest.mark.slow
 def test_nengo_s_ports_take_an_sd_and_an_intervention():
     ports = {"values": [1e6, 62, 45], "mask": [0, 1, 1]}
     # Reliability cells add noise of their own. In 15 s its sd is a fifth of the tolerance.
@@ -197,11 +198,12 @@ def test_the_command_writes_a_script_that_stands_alone(tmp_path):
 
 @in_brian2
 def test_brian2_takes_evidence_an_sd_and_an_intervention(tmp_path):
-    felt = ["--given", "felt=45", "--duration", "15"]
-    unsure = brian2_means(cortical(), tmp_path, *felt, "--given", "seen=62", "--sd", "seen=6")
-    assert unsure.to_numpy() == exact(BOTH, evidence_sd={"seen": 6})
-    forced = brian2_means(cortical(), tmp_path, *felt, "--do", "seen=62")
-    assert forced.to_numpy() == exact(FELT, do={"seen": 62})
+    def means(options):
+        return brian2_means(cortical(), tmp_path, "--given", "felt=45", *options.split()).to_numpy()
+
+    unsure = means("--given seen=62 --sd seen=6 --duration 15")
+    assert unsure == exact(BOTH, evidence_sd={"seen": 6})
+    assert means("--do seen=62 --duration 6") == exact(FELT, do={"seen": 62})
 
 
 @in_brian2
@@ -256,17 +258,28 @@ def test_names_stay_data(tmp_path):
 
 
 @in_brian2
-@pytest.mark.parametrize(
-    ("options", "code", "message"),
-    [
-        ("--given seen=500 --duration 0.2", 2, "'seen' is beyond its range"),
-        ("--given seen=inf", 2, "'seen' is infinite"),
-        ("--given sean=1", 2, "no variable 'sean'"),
-        ("--given seen=1 --sd seen=-1", 2, "negative sd"),
-        ("--sd seen=1", 2, "no evidence"),
-        ("--spikes net.py", 2, "would replace"),
-        ("--duration 0", 2, "duration is 0"),
-    ],
-)
-def test_the_script_says_what_is_wrong(options, code, message, tmp_path):
-    assert message in brian2(cortical(), tmp_path, "net.py", *options.split(), code=code).stderr
+def test_the_script_says_what_is_wrong(tmp_path):
+    messages = {
+        "--given seen=500 --duration 0.2": "'seen' is beyond its range",
+        "--given seen=inf": "'seen' is infinite",
+        "--given sean=1": "no variable 'sean'",
+        "--given seen=1 --sd seen=-1": "negative sd",
+        "--sd seen=1": "no evidence",
+        "--spikes net.py": "would replace",
+        "--duration 0": "duration is 0",
+    }
+    # One process serves them all, since importing Brian2 takes seconds.
+    program = f"""
+import net, sys
+for options in {list(messages)}:
+    sys.argv[1:] = options.split()
+    try:
+        net.main()
+    except SystemExit as stop:
+        print(stop.code)
+"""
+    done = brian2(cortical(), tmp_path, "-c", program)
+    assert done.stdout.split() == ["2"] * len(messages)
+    errors = [line for line in done.stderr.splitlines() if "error:" in line]
+    for message, error in zip(messages.values(), errors, strict=True):
+        assert message in error

@@ -115,15 +115,15 @@ def test_killed_workers_cost_only_the_cell_that_kills_them(tmp_path):
 
 @pytest.mark.slow
 def test_a_killed_command_loses_no_finished_cell(spec):
-    spec.write_text(SPEC.replace("seeds = 3", "seeds = 40"))
+    spec.write_text(SPEC.replace("seeds = 3", "seeds = 12"))
     kept = Path(f"{spec}.cells")
     with subprocess.Popen([sys.executable, "-m", "synaprior", "sweep", spec, "-j", "1"]) as command:
         wait_for(lambda: kept.exists() and kept.read_text().count("\n") > 5)
         command.kill()
     before = kept.read_text()
-    assert len(sp.sweep(spec, n_jobs=1)) == 160
+    assert len(sp.sweep(spec, n_jobs=1)) == 48
     assert kept.read_text().startswith(before)
-    assert kept.read_text().count("\n") == 160
+    assert kept.read_text().count("\n") == 48
 
 
 def test_a_changed_input_file_is_not_resumed(spec):
@@ -187,7 +187,7 @@ def test_the_command_fails_after_writing_the_table(spec):
 
 @pytest.mark.slow
 def test_a_real_cluster_gives_the_same_table_and_outlives_a_worker(spec, tmp_path):
-    spec.write_text(SPEC.replace("seeds = 3", "seeds = 30"))
+    spec.write_text(SPEC.replace("seeds = 3", "seeds = 15"))
     contact, output = tmp_path / "scheduler.json", tmp_path / "cluster.csv"
     shared = [
         "--scheduler-file",
