@@ -76,6 +76,7 @@ def test_a_slip_in_the_feedback_is_placed(tmp_path):
         read_judgements(tmp_path / "t.csv", reads=["feedback"])
 
 
+@pytest.mark.slow
 def test_three_hypotheses_get_the_accounts_that_suit_them(tmp_path):
     table, posteriors = three_hypotheses()
     table.assign(likelihood_h4=None).to_csv(tmp_path / "t.csv", index=False, sep=";", decimal=",")
@@ -88,6 +89,7 @@ def test_three_hypotheses_get_the_accounts_that_suit_them(tmp_path):
     assert {"decay", "grether"} <= set(scores(tmp_path / "t.csv", "--response", "choice").index)
 
 
+@pytest.mark.slow
 def test_groups_recovery_and_the_report(tmp_path):
     table = simulated_study(6)
     table["arm"] = np.where(pd.factorize(table["participant"])[0] < 3, "01", "<b>")

@@ -84,6 +84,7 @@ def test_discrete_draws_follow_the_whole_joint(sampler, zeros, seed):
 @pytest.mark.parametrize(
     ("settings", "keep"), [({}, True), ({}, False), ({"sampler": "gibbs", "thin": 1}, False)]
 )
+@pytest.mark.slow
 def test_the_monte_carlo_error_is_the_scatter_of_repeats(settings, keep):
     circuit, repeats = sp.compile_circuit(copies(0.1)), pd.DataFrame(index=range(80))
     draws = sp.sample(circuit, repeats, keep=keep, **settings, **FLAG)

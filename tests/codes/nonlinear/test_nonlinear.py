@@ -262,6 +262,7 @@ def test_what_a_nonlinear_circuit_cannot_do_is_refused(call, message):
         call()
 
 
+@pytest.mark.slow
 def test_a_table_of_reliabilities_adds_to_each_rows_noise():
     circuit, cases = compiled(FOOD), pd.DataFrame({"light": [4.0, 4.0]})
     sd = pd.DataFrame({"light": [None, 3**0.5]})

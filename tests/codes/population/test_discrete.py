@@ -210,6 +210,7 @@ def test_damage_is_felt_measured_and_saved(harm, tmp_path):
     assert result.probabilities.equals(again.probabilities)
 
 
+@pytest.mark.slow
 def test_more_spikes_give_a_better_answer():
     errors = []
     for n_neurons, duration in [(5, 0.3), (40, 1.0), (100, 10.0)]:

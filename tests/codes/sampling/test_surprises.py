@@ -34,6 +34,7 @@ def tracked(text, readings, **settings):
 
 
 @pytest.mark.parametrize("seed", [4, 5, 9, 11, 13, 17])
+@pytest.mark.slow
 def test_a_slice_of_the_random_search_of_static_models(seed):
     verdicts = random_search.judge_static(seed)
     assert [each for each in verdicts if each.settled and each.gap > 0.1] == []
@@ -41,6 +42,7 @@ def test_a_slice_of_the_random_search_of_static_models(seed):
 
 
 @pytest.mark.parametrize("seed", [2, 3, 7])
+@pytest.mark.slow
 def test_a_slice_of_the_random_search_of_streams(seed):
     verdicts = random_search.judge_stream(seed, 20)
     assert max(each.gap for each in verdicts if each.settled) < 0.1
