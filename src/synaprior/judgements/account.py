@@ -5,18 +5,20 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from synaprior.errors import InputError
 from synaprior.judgements.trials import STIMULUS, Trials
 from synaprior.support.checks import Array
 
+IMPOSSIBLE = -1e12  # Stands for a log likelihood that is not finite, so that sums still compare.
 _ROUNDING = 1e-3
 _SUMMARY = ("noise_sd", "n_trials", "rmse", "log_likelihood")  # Reported beside the parameters.
 
 
 @dataclass(frozen=True, eq=False)
 class Account:
-    """A model of how people judge P(h1).
+    """A model of how people judge P(h1), or with its own likelihood, of any response.
 
     ``formula(trials, **parameters)`` returns a probability per trial. ``trials`` has the arrays
     ``prior``, ``likelihood_h1``, ``likelihood_h2`` and ``delay``, and each parameter comes as an
@@ -25,13 +27,20 @@ class Account:
     ``reads`` names every column that it needs, if those are others. With ``memory``, it sees each
     person's trials whole, to read ``trials.earlier``. For more than two hypotheses, it returns a
     column for each. A ``control`` is a rival with the same freedom, which joins every comparison.
+
+    For estimates, or choices with their times, give ``log_likelihood(trials, **parameters)``, which
+    returns that of each ``trials.response``. ``simulate(trials, rng, **parameters)`` returns new
+    responses, or a dict of columns, and ``formula`` is then the mean response. Both are optional.
     """
 
     name: str
-    formula: Callable[..., Any]
+    formula: Callable[..., Any] | None = None
     parameters: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
     _: KW_ONLY
     reads: Sequence[str] = STIMULUS
+    may_read: Sequence[str] = ()  # Columns that are kept if the table has them.
+    log_likelihood: Callable[..., Any] | None = None
+    simulate: Callable[..., Any] | None = None
     memory: bool = False
     control: "Account | None" = None
     # Further starts, such as the values of simple rules. In a large study, each seeds a kind.
@@ -43,16 +52,60 @@ class Account:
     def __post_init__(self) -> None:
         if isinstance(self.reads, str):
             object.__setattr__(self, "reads", (self.reads,))
+        if self.has_own_likelihood:
+            object.__setattr__(self, "reads", () if self.reads is STIMULUS else self.reads)
+            if not self.parameters:
+                raise InputError(f"account '{self.name}' has nothing to fit; give it parameters")
+        elif self.formula is None or self.simulate is not None:
+            needed = "a formula or " * (self.simulate is None)
+            raise InputError(
+                f"account '{self.name}' cannot be fitted; give {needed}log_likelihood="
+            )
         if any(np.shape(kind) != (len(self.parameters),) for kind in self.kinds):
             raise InputError(f"account '{self.name}': give each of its kinds a value per parameter")
         for name, limits in self.parameters.items():
-            if name in _SUMMARY:
+            if name in _SUMMARY[self.has_own_likelihood :]:
                 raise InputError(
                     f"account '{self.name}': the parameter '{name}' has the name of a column "
                     "that every fit reports; rename it"
                 )
             if np.shape(limits) != (3,) or not limits[1] <= limits[0] <= limits[2]:
                 raise InputError(f"parameter '{name}' is {limits}; give (start, low, high)")
+
+    @property
+    def has_own_likelihood(self) -> bool:
+        return self.log_likelihood is not None
+
+    @property
+    def is_fixed(self) -> Array:
+        return np.equal(*self.limits()[1:])
+
+    def suited_to(self, rows: pd.DataFrame) -> "Account":
+        """The account as it is fitted to this table, whose responses may all be blank."""
+        return self
+
+    def checked_log_likelihoods(self, trials: Trials, values: Array) -> tuple[Array, Array]:
+        """Its own log likelihoods as they are reported, and the error of any integral in each."""
+        return self.answers(trials, values)[:, 0], np.zeros(len(trials.unit))
+
+    def predictions(self, trials: Trials, values: Array) -> Array:
+        """The mean response of an account with its own likelihood."""
+        if self.formula is None:
+            return np.full(len(trials.unit), np.nan)
+        return self._for_each_trial(self.formula, trials, values)
+
+    def simulated(self, trials: Trials, values: Array, rng: np.random.Generator) -> Any:
+        if self.simulate is None:
+            raise InputError(f"account '{self.name}' cannot make new responses; give it simulate=")
+        return self.simulate(trials, rng, **self._named(trials, values))
+
+    def row_kinds(self, trials: Trials) -> Array:
+        """Whether each response is a "number", an "angle" or a "choice"."""
+        return np.full(len(trials.unit), "number")
+
+    def stimuli(self, trials: Trials) -> Array:
+        """The true value of what each response estimates, if that is known."""
+        return np.full(len(trials.unit), np.nan)
 
     def identified(self, trials: Trials, scored: Array) -> Array:
         """[unit, parameter]: whether the unit's trials pin it down."""
@@ -76,6 +129,7 @@ class Account:
         """The size of each parameter's effect, and as columns, the directions that have none."""
         slopes = self.typical_slopes(trials) * scored[:, None, None]
         gram = np.sum([trials.gram(slopes[:, k]) for k in range(slopes.shape[1])], axis=0)
+        gram = np.where(self.is_fixed[:, None] | self.is_fixed, np.diag(self.is_fixed), gram)
         sizes = np.sqrt(np.maximum(gram.diagonal(axis1=1, axis2=2), 1e-8))
         strengths, directions = np.linalg.eigh(gram / sizes[:, :, None] / sizes[:, None, :])
         return sizes, directions * (strengths < 1e-7)[:, None, :]
@@ -89,20 +143,35 @@ class Account:
 
     def nudges(self, values: Array) -> Array | float:
         """The steps over which slopes are taken."""
-        return 1e-6
+        if not self.has_own_likelihood:
+            return 1e-6
+        _, low, high = self.limits()
+        return 1e-6 * np.maximum(np.abs(values), np.clip(high - low, 1e-9, 1))
 
     def slopes(self, trials: Trials, values: Array, answers: Array) -> Array:
         """[trial, hypothesis, parameter], at values that give these ``answers``."""
         nudges = self.nudges(values)
         nudges = np.where(values + nudges > self.limits()[2], -nudges, nudges)
-        moved = [self.answers(trials, values + nudges * one) for one in np.eye(values.shape[1])]
+        moved = [
+            answers if is_fixed else self.answers(trials, values + nudges * one)
+            for one, is_fixed in zip(np.eye(values.shape[1]), self.is_fixed, strict=True)
+        ]
         changes = np.moveaxis(np.reshape(moved, (len(moved), *answers.shape)) - answers, 0, 2)
-        return changes / nudges[trials.unit, None]
+        return np.where(np.abs(changes) < -IMPOSSIBLE / 2, changes, 0) / nudges[trials.unit, None]
 
     def answers(self, trials: Trials, values: Array) -> Array:
-        """[trial, hypothesis], not clipped. With two hypotheses, only the first has a column."""
-        named = dict(zip(self.parameters, values[trials.unit].T, strict=True))
-        found, n = np.asarray(self.formula(trials, **named)), trials.n_hypotheses
+        """[trial, hypothesis], not clipped. With two hypotheses, only the first has a column.
+
+        For an account with its own likelihood, the one column is the log of that.
+        """
+        if self.log_likelihood is not None:
+            with np.errstate(all="ignore"):
+                logs = self._for_each_trial(self.log_likelihood, trials, values)
+            logs = np.where(np.isfinite(logs), logs, IMPOSSIBLE).clip(IMPOSSIBLE)
+            return np.where(np.isnan(trials.response), 0, logs)[:, None]
+        assert self.formula is not None
+        found = np.asarray(self.formula(trials, **self._named(trials, values)))
+        n = trials.n_hypotheses
         if found.ndim > 2 or found.shape[:1] not in ((), (1,), trials.unit.shape):
             raise InputError(
                 f"account '{self.name}' gives an array of shape {found.shape} for "
@@ -139,6 +208,18 @@ class Account:
 
     def limits(self) -> Array:
         return np.array(list(self.parameters.values()), float).reshape(-1, 3).T
+
+    def _named(self, trials: Trials, values: Array) -> dict[str, Array]:
+        return dict(zip(self.parameters, values[trials.unit].T, strict=True))
+
+    def _for_each_trial(self, function: Callable[..., Any], trials: Trials, values: Array) -> Array:
+        found = np.asarray(function(trials, **self._named(trials, values)), float)
+        if found.shape != trials.unit.shape:
+            raise InputError(
+                f"account '{self.name}' gives an array of shape {found.shape} for "
+                f"{len(trials.unit):,} trials; return a number for each trial, and not their sum"
+            )
+        return found
 
 
 class LinearAccount(Account):

@@ -13,9 +13,10 @@ from synaprior.judgements.account import Account
 from synaprior.judgements.answer_model import AnswerModel
 from synaprior.judgements.catalogue import by_name, modules_for, outline, resolve
 from synaprior.judgements.neural import JudgementModules
+from synaprior.judgements.own_likelihood import OwnLikelihood
 from synaprior.judgements.responses import RESPONSES
 from synaprior.judgements.scales import Reading, Scales
-from synaprior.judgements.studies import columns_read, study_rows
+from synaprior.judgements.studies import columns_present, columns_read, estimate_rows, study_rows
 from synaprior.judgements.tables import is_filled, scored_rows
 from synaprior.judgements.trials import Trials, units_of
 from synaprior.support.checks import Indices, Mask, Seed, check_choice, warn
@@ -51,8 +52,11 @@ class Analysis:
         response, pooling, by, columns, scales, rng = options
         if pooling not in (None, True, False):
             raise InputError(f"pooling is {pooling!r}; give True or False")
-        reads = columns_read(map(outline, by_name(accounts).values()))
-        rows, scales = study_rows(table, reads, by, columns, scales)
+        outlines = [outline(account) for account in by_name(accounts).values()]
+        response = _response_for(outlines, response)
+        reads = columns_read(outlines) + columns_present(table, outlines, columns)
+        read = estimate_rows if response == "estimate" else study_rows
+        rows, scales = read(table, reads, by, columns, scales)
         if response is None:
             response = "choice" if (rows["response"].dropna() % 1 == 0).all() else "normal"
         check_choice("response", response, RESPONSES)
@@ -63,7 +67,8 @@ class Analysis:
         return cls(modules, response, pooling, by, dict(columns or {}), rows, scales)
 
     def model(self, account: str | Account) -> AnswerModel:
-        return AnswerModel(resolve(account, self.modules, self.table), RESPONSES[self.response])
+        kind = OwnLikelihood if self.response == "estimate" else AnswerModel
+        return kind(resolve(account, self.modules, self.table), RESPONSES[self.response])
 
     @cached_property
     def units(self) -> pd.Index:
@@ -90,7 +95,7 @@ class Analysis:
     def guessed(self, account: Account, seen: Mask, asked: Trials) -> Mask:
         """Which asked trials turn on what the ``seen`` ones leave open. Pooled, anyone's tell."""
         own, asked = (each.as_one() if self.pooling else each for each in (self.trials(), asked))
-        return account.guessed(own, seen, asked)
+        return self.model(account).guessed(own, seen, asked)
 
     def later_trials(
         self, rows: pd.DataFrame, account: str | Account, answered: bool, scales: Scales | None
@@ -99,9 +104,11 @@ class Analysis:
         # Beside its own columns, decay reads any delay, and a rounded report may be the prior.
         also = {"delay": account == "decay", "prior": answered and self.response == "rounded"}
         reads = columns_read([outline(account)])
+        reads += columns_present(rows, [outline(account)], self.columns)
         reads += [name for name, is_read in also.items() if is_read and name in self.table]
         fitted = Reading(self.table, self.scales)
-        table = study_rows(rows, reads, self.by, self.columns, scales, answered, fitted).rows
+        read = estimate_rows if self.response == "estimate" else study_rows
+        table = read(rows, reads, self.by, self.columns, scales, answered, fitted).rows
         if also["delay"] and "delay" not in self.table and is_filled(rows, "delay"):
             raise InputError(
                 "the table has a column 'delay', and the fit had none; drop it, or fit with delays"
@@ -122,6 +129,26 @@ class Analysis:
                 "fit with by='pooled' to predict for newcomers"
             )
         return unit
+
+
+def _response_for(accounts: Sequence[Account], response: str | None) -> str | None:
+    own = [account.name for account in accounts if account.has_own_likelihood]
+    others = [account.name for account in accounts if not account.has_own_likelihood]
+    if own and others:
+        raise InputError(
+            f"account '{own[0]}' has its own likelihood and '{others[0]}' gives a probability, so "
+            "their scores cannot be compared; fit them apart, or give each a likelihood"
+        )
+    if own and response not in (None, "estimate"):
+        raise InputError(
+            f"response is {response!r}, and account '{own[0]}' has its own likelihood; omit it"
+        )
+    if others and response == "estimate":
+        raise InputError(
+            f"response is 'estimate', and account '{others[0]}' gives a probability; use "
+            "circuit_account(..., sensed=, report=), or Account(..., log_likelihood=)"
+        )
+    return "estimate" if own else response
 
 
 def _with_earlier_trials(rows: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:

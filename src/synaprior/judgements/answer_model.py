@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class AnswerModel:
 
     account: Account
     response: ResponseModel
+    n_draws: ClassVar[int] = 64  # From each posterior, to score the answers that are held out.
 
     @cached_property
     def n_own(self) -> int:
@@ -80,11 +81,25 @@ class AnswerModel:
     def log_likelihoods(self, trials: Trials, values: Floats, answers: Floats) -> Floats:
         return self.response.log_likelihoods(trials, answers, values[:, self.n_own :])
 
-    def expected(self, trials: Trials, values: Floats, answers: Floats) -> Floats:
-        return self.response.expected(trials, answers, values[:, self.n_own :])
+    def checked(self, trials: Trials, values: Floats) -> tuple[Floats, Floats]:
+        """The log likelihoods that are reported, and the error of any integral in each."""
+        logs = self.log_likelihoods(trials, values, self.answers(trials, values))
+        return logs, np.zeros(len(logs))
 
-    def draw(self, trials: Trials, values: Floats, rng: np.random.Generator) -> Floats:
-        """New answers, which are blank where the old ones are.
+    def expected(self, trials: Trials, values: Floats) -> Floats:
+        return self.response.expected(trials, self.answers(trials, values), values[:, self.n_own :])
+
+    def misses(self, trials: Trials, predicted: Floats) -> Floats:
+        return predicted - self.response.given(trials)
+
+    def identified(self, trials: Trials, scored: Mask) -> Mask:
+        return self.account.identified(trials, scored)
+
+    def guessed(self, seen: Trials, scored: Mask, asked: Trials) -> Mask:
+        return self.account.guessed(seen, scored, asked)
+
+    def draw(self, trials: Trials, values: Floats, rng: np.random.Generator) -> dict[str, Floats]:
+        """Columns of new answers, which are blank where the old ones are.
 
         An account with memory may read earlier answers, and those must be the new ones. So the
         same noise is drawn again until nothing changes: each pass settles at least one more trial.
@@ -97,7 +112,7 @@ class AnswerModel:
             if np.array_equal(drawn, trials.response, equal_nan=True):
                 break
             trials = replace(trials, response=drawn)
-        return drawn
+        return {"response": drawn}
 
     def scores(
         self, trials: Trials, scored: Mask, values: Floats, answers: Floats

@@ -55,7 +55,7 @@ def resolve(
     account: str | Account, modules: JudgementModules | None, rows: pd.DataFrame
 ) -> Account:
     if modules is None or account not in _NETWORKS:
-        return outline(account)
+        return outline(account).suited_to(rows)
     if account == "decay":
         return decay_account(modules, "delay" in rows)
     return (neural_account if account == "neural" else forgetting_account)(modules)

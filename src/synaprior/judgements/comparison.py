@@ -23,7 +23,6 @@ from synaprior.support.names import listing
 from synaprior.support.parallel import check_jobs, parallel_map
 
 SAME = 1e-3  # In nats an answer. A network's own error moves its score by less.
-_N_DRAWS = 64
 _WORTH_WORKERS = 50_000  # Rows times accounts.
 
 
@@ -160,7 +159,7 @@ def _fit_part(analysis: Analysis, account: Account, held_out: Mask | None) -> tu
     if not account.memory:
         trials, shares, asked = trials.take(asked), shares[asked], asked[asked]
     logs, predicted, slopes = _predictive(model, trials, posterior, shares)
-    misses = predicted - model.response.given(trials)
+    misses = model.misses(trials, predicted)
     found = np.array([logs[asked], misses[asked] ** 2, guessed])
     is_shared = analysis.pooling and analysis.by == "participant"
     return found, posterior.influences(slopes) * is_shared
@@ -179,12 +178,16 @@ def _predictive(
     tried, rows = trials.side_by_side(posterior.unit[kept], posterior.start[kept])
     variances, axes = np.linalg.eigh(posterior.covariances[kept])
     roots = (axes * np.sqrt(variances.clip(0))[:, None]) @ axes.transpose(0, 2, 1)
-    draws, logs, predicted = _even_normals(axes.shape[1]), [], []
+    draws, logs, predicted = _even_normals(axes.shape[1], model.n_draws), [], []
     for draw in draws:
         values = (posterior.values[kept] + roots @ draw).clip(*model.limits[1:])
         answers = model.answers(tried, values)
         logs.append(model.log_likelihoods(tried, values, answers))
-        predicted.append(model.expected(tried, values, answers)[:, 0])
+        if not model.account.has_own_likelihood:
+            predicted.append(
+                model.response.expected(tried, answers, values[:, model.n_own :])[:, 0]
+            )
+    predicted = predicted or [model.expected(tried, posterior.values[kept])[:, 0]]
     weights = posterior.weights[kept][tried.unit]
     weights /= np.bincount(rows, weights)[rows]
     parts = weights * np.exp(np.nan_to_num(logs)) / len(draws)
@@ -194,9 +197,9 @@ def _predictive(
     return np.log(chances), np.bincount(rows, weights * np.mean(predicted, axis=0)), slopes
 
 
-def _even_normals(n: int) -> Floats:
+def _even_normals(n: int, n_draws: int) -> Floats:
     """[draw, n], in opposite pairs, with exactly a standard normal's covariance."""
-    half = 2 ** int(np.ceil(np.log2(max(_N_DRAWS // 2, n + 1))))
+    half = 2 ** int(np.ceil(np.log2(max(n_draws // 2, n + 1))))
     draws = ndtri(stats.qmc.Sobol(n, seed=0).random(half))
     draws = draws @ np.linalg.inv(np.linalg.cholesky(draws.T @ draws / half)).T
     return np.vstack([draws, -draws])

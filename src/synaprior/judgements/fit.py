@@ -24,9 +24,10 @@ from synaprior.support.names import listing
 from synaprior.support.parallel import check_jobs, parallel_map
 
 RELIABLE = 0.8  # The correlation between true and fitted values that counts as identified.
+_MOST_ERROR = 1e-3  # Of an integral, in log likelihood a trial.
 _NOT_CONVERGED = (
     "the fit was still moving at its last step, so its values are approximate; try fewer "
-    "parameters, response='normal' or pooling=False"
+    "parameters, {} or pooling=False"
 )
 
 
@@ -35,7 +36,7 @@ class JudgementFit(Tabular):
     """An account and a response model, with values for each person or condition, or for everyone.
 
     ``table`` holds the rows as probabilities, and ``scales`` what they were divided by.
-    Predictions are probabilities, even if the answers were percentages.
+    Predictions are probabilities, even if the answers were percentages. Estimates keep their units.
     """
 
     account: str | Account
@@ -61,7 +62,9 @@ class JudgementFit(Tabular):
         values, variances, used = posterior.by_unit()
         model.check_answers(trials, scored, values)
         if not posterior.has_converged:
-            left_out = [*left_out, f"{model.account.name}: {_NOT_CONVERGED}"]
+            remedy = "other starts" if model.account.has_own_likelihood else "response='normal'"
+            left_out = [*left_out, f"{model.account.name}: {_NOT_CONVERGED.format(remedy)}"]
+        n_fixed = model.account.is_fixed.sum()
         return cls(
             account,
             **_fields_of_analysis(analysis),
@@ -70,7 +73,7 @@ class JudgementFit(Tabular):
             population_variances=values.var(axis=0) + variances.mean(axis=0) if pooling else None,
             n_parameters=used,
             left_out=tuple(left_out),
-            integrated_bic=posterior.integrated_bic(scored.sum()) if pooling else None,
+            integrated_bic=posterior.integrated_bic(scored.sum(), n_fixed) if pooling else None,
         )
 
     @property
@@ -82,8 +85,8 @@ class JudgementFit(Tabular):
         """A row per unit. A parameter that the trials cannot identify is NaN."""
         model, analysis, values = self._model, self._analysis, self._values
         own = model.account.describe(np.where(self._identified, model.natural(values), np.nan))
-        unit, given = self._trials.unit[analysis.scored], model.response.given(self._trials)
-        misses = (self.trials["predicted"] - given[analysis.scored]) ** 2
+        unit = self._trials.unit[analysis.scored]
+        misses = pd.Series(model.misses(self._trials, self._predicted)[analysis.scored] ** 2)
         by_unit = self.trials.groupby(unit)
         summary = pd.DataFrame(
             {
@@ -92,9 +95,8 @@ class JudgementFit(Tabular):
                 "log_likelihood": by_unit["log_likelihood"].sum(),
             }
         ).reindex(range(len(values)))
-        of_response = model.response.describe(
-            np.where(analysis.answered[:, None], values[:, model.n_own :], np.nan)
-        )
+        noise = np.where(analysis.answered[:, None], values[:, model.n_own :], np.nan)
+        of_response = model.response.describe(noise) if noise.size else {}
         of_response = {f"response_{k}" if k in own else k: v for k, v in of_response.items()}
         return pd.DataFrame(own | of_response).join(summary).set_axis(analysis.units)
 
@@ -109,13 +111,9 @@ class JudgementFit(Tabular):
     @cached_property
     def trials(self) -> pd.DataFrame:
         """The fitted rows, with the prediction, its log likelihood, and any answer of Bayes'."""
-        model, trials = self._model, self._trials
-        found = {
-            "predicted": model.expected(trials, self._values, self._answers)[:, 0],
-            "log_likelihood": model.log_likelihoods(trials, self._values, self._answers),
-        }
-        if set(STIMULUS) <= set(self.table):
-            bayes = RIVALS["bayes"].formula(trials).reshape(len(trials.unit), -1)[:, 0]
+        found = {"predicted": self._predicted, "log_likelihood": self._checked[0]}
+        if set(STIMULUS) <= set(self.table) and self.response != "estimate":
+            bayes = RIVALS["bayes"].answers(self._trials, self.values[:, :0])[:, 0]
             found = {"bayes": bayes} | found
         return self.table.assign(**found)[self._analysis.scored]
 
@@ -155,7 +153,14 @@ class JudgementFit(Tabular):
                 notes.append(
                     f"{self.name}: this design cannot identify {listing(names[some])} for {who}"
                 )
-        weak = (self.reliability < RELIABLE).to_numpy() & ~lost.all(axis=0)
+        if (error := self._checked[1][self._analysis.scored].mean()) > _MOST_ERROR:
+            notes.append(
+                f"{self.name}: its integrals leave an error of about {error:.2g} in the log "
+                "likelihood of a trial, so ignore differences that are smaller"
+            )
+        weak = (
+            (self.reliability < RELIABLE).to_numpy() & ~lost.all(axis=0) & ~self._account.is_fixed
+        )
         if weak.any() and len(lost) > 2 and not self._account.is_chosen:
             notes.append(
                 f"{self.name}: the trials are too few or too alike to identify how people differ "
@@ -172,13 +177,12 @@ class JudgementFit(Tabular):
     def predict(self, rows: pd.DataFrame, *, scales: Scales | None = None) -> Any:
         """P(h1) for the same people, or with more than two hypotheses a table of them all.
 
-        For choices it is the chance of that choice, lapses included. It is NaN where it turns on
-        a parameter that the fit could not identify. ``scales`` is for columns that are not on the
-        scales of the fitted table.
+        For choices it is the chance of that choice, lapses included, and for estimates their mean.
+        It is NaN where it turns on a parameter that the fit could not identify. ``scales`` is for
+        columns that are not on the scales of the fitted table.
         """
         trials, is_guess = self._asked(rows, "response" in self._account.reads, scales)
-        answers = self._model.answers(trials, self._values)
-        found = self._model.expected(trials, self._values, answers)[: len(rows)]
+        found = self._model.expected(trials, self._values)[: len(rows)]
         found = np.where(is_guess[:, None], np.nan, found)
         if found.shape[1] == 1:
             return pd.Series(found[:, 0], rows.index, name="predicted")
@@ -187,11 +191,12 @@ class JudgementFit(Tabular):
     def log_likelihood(self, rows: pd.DataFrame, *, scales: Scales | None = None) -> pd.Series:
         """Of each row's response, at the fitted values.
 
-        It is a log probability, or for a "normal" report between 0 and 1, a log density.
+        It is a log probability, or for an estimate or a "normal" report inside 0 to 1, a log
+        density.
         """
         model, (trials, is_guess) = self._model, self._asked(rows, True, scales)
         model.response.check(trials)
-        found = model.log_likelihoods(trials, self._values, model.answers(trials, self._values))
+        found = model.checked(trials, self._values)[0]
         is_blank = is_guess | np.isnan(trials.response[: len(rows)])
         found = np.where(is_blank, np.nan, found[: len(rows)])
         return pd.Series(found, rows.index, name="log_likelihood")
@@ -200,7 +205,7 @@ class JudgementFit(Tabular):
         """The table with new answers. ``noise`` replaces each unit's own ``noise_sd``."""
         values = self._model.with_noise(self._values, noise)
         drawn = self._model.draw(self._trials, values, np.random.default_rng(rng))
-        return self.table.assign(response=drawn)
+        return self.table.assign(**drawn)
 
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """A row per unit and parameter, from the curvature of its posterior.
@@ -251,8 +256,8 @@ class JudgementFit(Tabular):
     def _misses_of_a_refit(self, level: float, rng: np.random.Generator) -> Floats:
         """Each error, as a share of its interval's half width."""
         truth = plausible_values(self, rng)
-        rows = self.table.assign(response=self._model.draw(self._trials, truth, rng))
-        again = JudgementFit.to(replace(self._analysis, table=rows), self.account)
+        rows = self.table.assign(**self._model.draw(self._trials, truth, rng))
+        again = JudgementFit.to(replace(self._analysis, table=rows), self._account)
         misses = np.abs(again.values - truth) / again._half_widths(level).clip(1e-12)
         return misses[self._analysis.answered]
 
@@ -276,7 +281,8 @@ class JudgementFit(Tabular):
     def _values(self) -> Floats:
         if self.variances is not None:
             return self.values
-        misses = self._answers[:, 0].clip(0, 1) - self._trials.response
+        answers = self._model.answers(self._trials, self.values)
+        misses = answers[:, 0].clip(0, 1) - self._trials.response
         log_sd = np.log(self._trials.totals(misses**2) / self._trials.counts + 1e-300) / 2
         return np.column_stack([self.values, log_sd.clip(self._model.limits[1, -1])])
 
@@ -303,12 +309,16 @@ class JudgementFit(Tabular):
         return self._analysis.trials()
 
     @cached_property
-    def _answers(self) -> Floats:
-        return self._model.answers(self._trials, self.values)
+    def _predicted(self) -> Floats:
+        return self._model.expected(self._trials, self._values)[:, 0]
+
+    @cached_property
+    def _checked(self) -> tuple[Floats, Floats]:
+        return self._model.checked(self._trials, self._values)
 
     @cached_property
     def _identified(self) -> Mask:
-        return self._account.identified(self._trials, self._analysis.scored)
+        return self._model.identified(self._trials, self._analysis.scored)
 
     @property
     def _has_intervals(self) -> Mask:
@@ -321,10 +331,13 @@ def _fields_of_analysis(owner: Analysis | JudgementFit) -> dict[str, Any]:
 
 def bic_by_unit(fit: JudgementFit) -> pd.Series:
     """For the units that gave any answer."""
+    analysis = fit._analysis
     if fit.integrated_bic is not None:
-        return pd.Series(fit.integrated_bic, fit.parameters.index)[fit._analysis.answered]
-    table, n_parameters = fit.parameters, fit.n_parameters + (fit.variances is None)
-    return (n_parameters * np.log(table["n_trials"]) - 2 * table["log_likelihood"]).dropna()
+        return pd.Series(fit.integrated_bic, analysis.units)[analysis.answered]
+    counts = fit._trials.totals(1.0 * analysis.scored).clip(1)
+    logs = fit._trials.totals(np.where(analysis.scored, fit._checked[0], 0))
+    bics = (fit.n_parameters + (fit.variances is None)) * np.log(counts) - 2 * logs
+    return pd.Series(bics, analysis.units)[analysis.answered]
 
 
 def plausible_values(fit: JudgementFit, rng: np.random.Generator) -> Floats:

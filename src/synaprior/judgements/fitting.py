@@ -25,9 +25,9 @@ def fit_judgements(
     """Fit an account to each person's answers.
 
     ``response`` is how a prediction becomes an answer: "normal", "choice" or "rounded". By default
-    whole numbers are choices, and other answers have normal noise. ``pooling`` learns how people
-    vary, and draws each towards the others. By default participants are pooled, and conditions
-    are not.
+    whole numbers are choices, and other answers have normal noise. An account with its own
+    likelihood takes "estimate", which is any number. ``pooling`` learns how people vary, and draws
+    each towards the others. By default participants are pooled, and conditions are not.
 
     ``table`` needs the columns participant, response, and those that the account reads: for most,
     prior, likelihood_h1 and likelihood_h2.

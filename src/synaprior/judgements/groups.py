@@ -11,6 +11,7 @@ from scipy import stats
 from synaprior.errors import InputError
 from synaprior.judgements.account import Account
 from synaprior.judgements.analysis import Analysis, Options
+from synaprior.judgements.catalogue import outline
 from synaprior.judgements.fit import JudgementFit
 from synaprior.judgements.hierarchy import estimate
 from synaprior.judgements.population import times
@@ -40,6 +41,8 @@ def compare_groups(
     """
     check_number("level", level, 0, 1, positive=True)
     names = dict(columns or {}) | ({"condition": group} if group != "condition" else {})
+    if "condition" in outline(account).reads:
+        raise InputError("the account reads 'condition', which names the groups here; rename it")
     pooling = True if pooling is None else pooling
     options = Options(response, pooling, "condition", names, scales, rng)
     analysis = Analysis.of(table, [account], options)
@@ -87,7 +90,7 @@ def _unshrunk(analysis: Analysis, account: Account, groups: Indices) -> pd.DataF
     natural = model.natural(values)
     own = natural + apart[:, : model.n_own] * np.where(model.is_logged, natural, 1)
     by_group = replace(trials, unit=groups[trials.unit], n_units=groups.max() + 1)
-    known = account.identified(by_group, scored)[groups] & answered[:, None]
+    known = model.identified(by_group, scored)[groups] & answered[:, None]
     return pd.DataFrame(np.where(known, own, np.nan), columns=list(account.parameters))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from synaprior.judgements.answer_model import AnswerModel
 from synaprior.judgements.population import Likelihoods, Population, diagonal, learned, times
+from synaprior.judgements.thrift import boxed_steps, corrected, next_lengths
 from synaprior.judgements.trials import Trials
 from synaprior.support.checks import Floats, Indices, Mask
 from synaprior.support.progress import progress
@@ -22,6 +23,8 @@ _KINDS = (0, -1, 0.5, -2, -0.5, 1)  # What each adds at first to the log of the 
 _ALONE = 30.0  # An account's prior is this much wider when there is no pooling.
 _HOPELESS = 12.0  # A try that is this far behind, in log evidence, is dropped.
 _DONE = 1e-3  # A gain in log posterior that is not worth another step.
+_N_SECANTS, _N_LENGTHS = 3, 6
+_STUCK = 0.5  # A hoped gain that is too large to put down to a rough likelihood.
 _STEADY = 2e-3  # The same for the population, in log evidence a unit.
 
 
@@ -50,9 +53,9 @@ class Posterior(NamedTuple):
         np.add.at(by_pull, self.kind, times(self.sensitivities.transpose(0, 2, 1), slopes))
         return np.bincount(self.unit, self.weights * (self.pulls * by_pull[self.kind]).sum(axis=1))
 
-    def integrated_bic(self, n_answers: int) -> Floats:
+    def integrated_bic(self, n_answers: int, n_fixed: int) -> Floats:
         """Each unit's part. The kinds pay for their centres and variances (Huys et al. 2011)."""
-        penalty = 2 * self.population.centres.size * np.log(n_answers)
+        penalty = 2 * self.population.centres[:, n_fixed:].size * np.log(n_answers)
         return penalty / len(self.log_evidence) - 2 * self.log_evidence
 
     def by_unit(self) -> tuple[Floats, Floats, Floats]:
@@ -76,7 +79,8 @@ def estimate(
     if not account.memory:
         trials, scored = trials.take(scored), scored[scored]
     # The number of kinds is the same for every account, or one with more would win by that alone.
-    n_kinds = int(np.clip(pooling * n_units // _PEOPLE_A_KIND, 1, len(_KINDS)))
+    most_kinds = 1 if account.has_own_likelihood else len(_KINDS)
+    n_kinds = int(np.clip(pooling * n_units // _PEOPLE_A_KIND, 1, most_kinds))
     n_kinds, offset = (n_kinds, np.zeros(n_units, int)) if groups is None else (1, groups)
     starts, spreads = _starts(model, n_kinds), model.spreads_on(trials)
     guess = population = Population.guessed(
@@ -87,12 +91,13 @@ def estimate(
     values, weights = starts[start], np.ones(len(unit))
     first_pooled, totals = _STEPS_BEFORE_POOLING, [np.inf, 0.0]
     if account.warms_up and account.control is not None:
-        control = AnswerModel(account.control, model.response)
+        control = replace(model, account=account.control)
         warm = estimate(control, trials, scored, pooling, groups)
         (unit, start, weights, values), population = warm[:4], warm.population
         first_pooled, totals = 0, []
 
-    tries, pace, before = _Tries(model, (trials, scored), unit, start, values), 1.0, -np.inf
+    climber = _ThriftyTries if account.has_own_likelihood else _Tries
+    tries, pace, before = climber(model, (trials, scored), unit, start, values), 1.0, -np.inf
     for step in progress(f"fitting {account.name}", range(_MOST_STEPS)):
         kind = tries.start % n_kinds + offset[tries.unit]
         likelihoods = tries.likelihoods(population, kind)
@@ -143,7 +148,7 @@ def _starts(model: AnswerModel, n_kinds: int) -> Floats:
     turn = np.arange(max(len(own), n_kinds))
     starts = np.tile(model.limits[0], (len(turn), 1))
     starts[:, : model.n_own] = own[turn % len(own)]
-    starts[:, model.n_own] += np.take(_KINDS, turn % n_kinds)
+    starts[:, model.n_own : model.n_own + 1] += np.take(_KINDS, turn % n_kinds)[:, None]
     return starts
 
 
@@ -255,3 +260,70 @@ class _Tries:
         answers = np.array(self.model.answers(self.trials, values))
         logs = self.model.log_likelihoods(self.trials, values, answers)
         return answers, self.trials.totals(np.where(self.scored, logs, 0))
+
+
+class _ThriftyTries(_Tries):
+    """For an account with its own likelihood, which is run only for the tries that move."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        n_tries, n = self.values.shape
+        nowhere = np.full((n_tries, n), np.nan)
+        self.known = Likelihoods(nowhere, nowhere, np.zeros((n_tries, n, n)))
+        self.secants = np.zeros((_N_SECANTS, 2, n_tries, n))
+        self.in_vain = np.zeros(n_tries)  # The gain that a search from here has failed to make.
+        self.reach = self.model.spreads_on(self.trials)
+
+    def likelihoods(self, population: Population, kind: Indices) -> Likelihoods:
+        old = self.known
+        if (moved := (self.values != old.values).any(axis=1)).any():
+            trials, rows = self._of(moved)
+            scores, information = self.model.scores(
+                trials, self.scored[rows], self.values, self.answers[rows]
+            )
+            gradients = np.where(moved[:, None], trials.totals(scores), old.gradients)
+            information = np.where(moved[:, None, None], information, old.information)
+            self.known = Likelihoods(self.values.copy(), gradients, information)
+            latest = np.nan_to_num([[self.values - old.values, old.gradients - gradients]])
+            self.secants[:, :, moved] = np.vstack([self.secants[1:], latest])[:, :, moved]
+        return self.known
+
+    def climb(self, likelihoods: Likelihoods, population: Population, kind: Indices) -> Floats:
+        (_, low, high), (start, gradients, information) = self.model.limits, likelihoods
+        centres, precision = population.centres[kind], population.precisions(kind)
+
+        def height(values: Floats, logs: Floats) -> Floats:
+            return logs - ((values - centres) * times(precision, values - centres)).sum(axis=1) / 2
+
+        ascent = (gradients - times(precision, start - centres)) * (low < high)
+        curvature = corrected(information, self.secants) + precision
+        sizes = np.sqrt(diagonal(curvature))
+        curvature = curvature / sizes[:, None] / sizes[..., None] + 1e-8 * np.eye(len(low))
+        box = (np.clip(end - start, -self.reach, self.reach) * sizes for end in (low, high))
+        step = boxed_steps(curvature, ascent / sizes, *box) / sizes
+        slope, before = (ascent * step).sum(axis=1), height(start, self.logs)
+        searching = tried = slope > np.maximum(_DONE, 4 * self.in_vain)
+        lengths, best = np.ones(len(start)), np.zeros(len(start))
+        for _ in range(_N_LENGTHS):
+            if not searching.any():
+                break
+            values = start + lengths[:, None] * step
+            values = np.where(values < low + 1e-9 * self.reach, low, values.clip(low, high))
+            trials, rows = self._of(searching)
+            answers = self.answers.copy()
+            answers[rows] = self.model.answers(trials, values)
+            logs = self.trials.totals(np.where(self.scored, answers[:, 0], 0))
+            gains = height(values, logs) - before
+            better = searching & (gains > best)
+            self.values[better], self.logs[better] = values[better], logs[better]
+            self.answers = np.where(better[self.trials.unit, None], answers, self.answers)
+            best, further = np.where(better, gains, best), next_lengths(lengths, slope, gains)
+            is_promising = better & (np.abs(np.log(further / lengths)) > np.log(2))
+            searching = searching & np.where(best > 0, is_promising, slope * further > _DONE)
+            lengths = further
+        self.in_vain = np.select([best > 0, tried], [0, slope / 2], self.in_vain)
+        return np.where(self.in_vain > _STUCK, self.in_vain, best)
+
+    def _of(self, tries: Mask) -> tuple[Trials, Mask]:
+        rows = tries[self.trials.unit]
+        return self.trials if rows.all() else self.trials.take(rows), rows

@@ -124,6 +124,7 @@ class _WeightedChannels(LinearAccount):
     def slopes(self, trials: Trials, values: Array, answers: Array) -> Array:
         if trials.n_hypotheses > 2:
             raise InputError(f"account '{self.name}' weighs h1 against h2 alone; try 'decay'")
+        assert self.formula is not None
         return trials.once(self.formula)[:, None]
 
 

@@ -10,7 +10,7 @@ from synaprior.errors import InputError
 from synaprior.judgements.account import Account
 from synaprior.judgements.analysis import Analysis, Options
 from synaprior.judgements.answer_model import AnswerModel
-from synaprior.judgements.catalogue import by_name
+from synaprior.judgements.catalogue import by_name, outline
 from synaprior.judgements.fit import RELIABLE, JudgementFit, bic_by_unit, plausible_values
 from synaprior.judgements.scales import Scales
 from synaprior.support.checks import Floats, Seed, warn
@@ -105,8 +105,10 @@ def _simulator(
     name, is_uniform = (options.columns or {}).get("response", "response"), options.response is None
     is_answered = NameIndex(design.columns, "the design").get(name) is not None
     if not is_answered:
-        design = design.assign(**{name: 1.0})
-        options = options._replace(response=options.response or "normal")
+        is_estimate = any(outline(each).has_own_likelihood for each in by_name(accounts).values())
+        # A made-up estimate might set the account's units.
+        design = design.assign(**{name: np.nan if is_estimate else 1.0})
+        options = options._replace(response=options.response or (None if is_estimate else "normal"))
     analysis = Analysis.of(design, accounts, options)
     if noise is None and is_uniform and analysis.response == "normal":
         noise = _USUAL_NOISE
@@ -118,11 +120,16 @@ def _simulator(
         else:
             values = _drawn(model, n_units, rng)
         _, low, high = model.account.limits()
-        if is_uniform and (low >= 0).all() and (high <= 1).all():
+        if (
+            is_uniform
+            and analysis.response != "estimate"
+            and (low >= 0).all()
+            and (high <= 1).all()
+        ):
             values[:, : model.n_own] = model.working(rng.uniform(low, high, (n_units, model.n_own)))
         answers = model.draw(analysis.trials(), model.with_noise(values, noise), rng)
         truth = model.account.describe(model.natural(values))
-        return truth, replace(analysis, table=analysis.table.assign(response=answers))
+        return truth, replace(analysis, table=analysis.table.assign(**answers))
 
     return simulate
 

@@ -40,10 +40,10 @@ class ResponseModel(ABC):
     @abstractmethod
     def scores(self, trials: Trials, answers: Floats, values: Floats) -> Scores: ...
 
-    @abstractmethod
     def draw(
         self, trials: Trials, answers: Floats, values: Floats, rng: np.random.Generator
-    ) -> Floats: ...
+    ) -> Floats:
+        raise NotImplementedError
 
     def check(self, trials: Trials) -> None:
         if (wrong := (trials.response > 1) | (trials.response < 0)).any():
@@ -69,7 +69,7 @@ class ResponseModel(ABC):
         shares = np.array(list(self.ways.values()))
         rows = [(odds, -12.0, 12.0) for odds in np.log(shares[1:] / shares[0])]
         scale = [np.log([*self.scale[1:], 10.0])] if self.scale else []
-        return np.array([*scale, *rows]).T
+        return np.reshape([*scale, *rows], (-1, 3)).T
 
     def describe(self, values: Floats) -> dict[str, Floats]:
         scale, shares = self._split(values)
@@ -227,7 +227,27 @@ class Rounded(ResponseModel):
             warn(f"{n_off:,} answers are read as the nearest whole percentage")
 
 
-RESPONSES: dict[str, ResponseModel] = {"normal": Normal(), "choice": Choice(), "rounded": Rounded()}
+class Estimate(ResponseModel):
+    """Any numbers. The account's answers are their log likelihoods, so nothing is added."""
+
+    ways = {"usual": 1.0}
+
+    def log_likelihoods(self, trials: Trials, answers: Floats, values: Floats) -> Floats:
+        return answers[:, 0]
+
+    def scores(self, trials: Trials, answers: Floats, values: Floats) -> Scores:
+        return Scores(np.ones(answers.shape), [np.ones(answers.shape)])
+
+    def check(self, trials: Trials) -> None:
+        pass
+
+
+RESPONSES: dict[str, ResponseModel] = {
+    "normal": Normal(),
+    "choice": Choice(),
+    "rounded": Rounded(),
+    "estimate": Estimate(),
+}
 
 
 def check_codes(trials: Trials, name: str) -> None:

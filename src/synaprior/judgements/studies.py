@@ -24,7 +24,7 @@ from synaprior.judgements.tables import (
 )
 from synaprior.judgements.trials import STIMULUS
 from synaprior.support.checks import Floats, check_choice, numeric
-from synaprior.support.names import listing
+from synaprior.support.names import NameIndex, listing
 
 OF_A_HYPOTHESIS = re.compile(r"(prior|likelihood)_h\d+")
 _ROUNDING = 0.011
@@ -47,10 +47,7 @@ def study_rows(
 
     A table that is given to a fit is read as the ``fitted`` one was.
     """
-    check_choice("by", by, GROUPINGS)
-    check_table(table)
-    if own_names := {"person", "copy"}.intersection(reads):
-        raise InputError(f"a fit keeps the name '{min(own_names)}' for itself; rename that column")
+    _check_request(table, reads, by)
     mapping = dict(mapping or {})
     n = _count_hypotheses(table, reads, mapping, fitted)
     many = _many_hypotheses(table, mapping, n, "prior" in reads, answered) if n > 2 else {}
@@ -79,12 +76,7 @@ def study_rows(
         prior = rows.get("prior", 0.5)
         impossible = prior * rows["likelihood_h1"] + (1 - prior) * rows["likelihood_h2"] == 0
         refuse(rows, "likelihood_h1", impossible, "makes the data impossible under both hypotheses")
-    for name in reads:
-        if name not in rows:
-            known = None if fitted is None else fitted.rows[name]
-            rows[name] = _numbers_or_labels(column_of(table, mapping, name), name, known)
-    if "trial" in reads:
-        _check_trials(rows)
+    _add_columns(rows, table, reads, mapping, fitted)
     if "problem" not in rows:
         unshown = "response", "trial", "feedback"
         shown = [name for name in dict.fromkeys([*reads, *many, *unscaled]) if name not in unshown]
@@ -92,6 +84,59 @@ def study_rows(
             rows.groupby(shown, dropna=False).ngroup() if shown else np.arange(len(rows))
         )
     return Reading(rows, scales)
+
+
+def estimate_rows(
+    table: pd.DataFrame,
+    reads: Sequence[str],
+    by: str,
+    mapping: Mapping[str, str] | None,
+    scales: Scales | None,
+    answered: bool = True,
+    fitted: Reading | None = None,
+) -> Reading:
+    """As ``study_rows``, for numbers in any units. Each row is a problem, unless they are named."""
+    _check_request(table, reads, by)
+    if scales:
+        raise InputError(f"scales is {scales!r}, and estimates keep the table's units; omit it")
+    mapping, roles = dict(mapping or {}), (*LABELS, *["response"] * answered)
+    needed = tuple(role for role in ("response", by) if role in roles)
+    optional = tuple(role for role in roles if fitted is None or role in fitted.rows)
+    own = {role: name for role, name in mapping.items() if role in roles}
+    rows = standardised(table, own, needed, optional, fitted)
+    _add_columns(rows, table, reads, mapping, fitted)
+    return Reading(rows if "problem" in rows else rows.assign(problem=range(len(rows))), {})
+
+
+def columns_present(
+    table: pd.DataFrame, accounts: Iterable[Account], mapping: Mapping[str, str] | None
+) -> list[str]:
+    """Those that the accounts may read, and the table has."""
+    check_table(table)
+    index, names = NameIndex(table.columns, "the table"), (n for a in accounts for n in a.may_read)
+    return [name for name in names if index.get((mapping or {}).get(name, name)) is not None]
+
+
+def _check_request(table: pd.DataFrame, reads: Sequence[str], by: str) -> None:
+    check_choice("by", by, GROUPINGS)
+    check_table(table)
+    if own_names := {"person", "copy"}.intersection(reads):
+        raise InputError(f"a fit keeps the name '{min(own_names)}' for itself; rename that column")
+
+
+def _add_columns(
+    rows: pd.DataFrame,
+    table: pd.DataFrame,
+    reads: Sequence[str],
+    mapping: Mapping[str, str],
+    fitted: Reading | None,
+) -> None:
+    for name in reads:
+        if name not in rows:
+            known = None if fitted is None else fitted.rows.get(name)
+            rows[name] = _numbers_or_labels(column_of(table, mapping, name), name, known)
+    if "trial" in reads:
+        _check_trials(rows)
 
 
 def _refuse_numbered_choices(cells: pd.Series) -> None:

@@ -24,8 +24,9 @@ _MANY_TRIALS, _MANY_COLUMNS = 10, 6  # From these, a product for each unit is qu
 class Trials:
     """What an account is shown: arrays with an entry per trial.
 
-    ``prior`` and ``response`` are probabilities of h1. ``unit`` is the position of the person
-    or condition whose parameters apply. ``delay`` is NaN if the table has none.
+    ``prior`` and ``response`` are probabilities of h1, unless the account has its own likelihood.
+    ``unit`` is the position of the person or condition whose parameters apply. ``delay`` is NaN if
+    the table has none.
 
     ``priors`` and ``likelihoods`` have a column for each hypothesis. ``trials["name"]`` is a column
     that the account reads, and ``trials.earlier("name")`` is its value in the person's last trial.
@@ -42,7 +43,8 @@ class Trials:
 
     @classmethod
     def of(cls, table: pd.DataFrame, unit: Array, n_units: int) -> "Trials":
-        columns = table.reindex(columns=[*STIMULUS, "response", "delay"]).to_numpy(float).T
+        numbers = table.select_dtypes(["number", "bool"])  # An estimate's "prior" may be a label.
+        columns = numbers.reindex(columns=[*STIMULUS, "response", "delay"]).to_numpy(float).T
         prior, first, second, response, delay = np.ascontiguousarray(columns)
         extra = {str(name): column.to_numpy() for name, column in table.items()}
         extra["person"] = units_of(table, "participant")[0]
