@@ -24,7 +24,8 @@ def fetch(names: tuple[str, ...], folder: Path) -> None:
 
     NAMEs: bnlearn and bnrep are networks, 3 MB in all. kong2024 and rehder2017 are studies,
     1.5 MB in all, which it converts to tables. For the studies holtsmith2016, beads2025,
-    norton2019, acerbi2018 and peyrache2015 it can only say where to go. The default is all of them.
+    norton2019, acerbi2018, liu2026, acerbi2012, vandenberg2014 and peyrache2015 it can only say
+    where to go. The default is all of them.
 
     A file is kept only if its checksum is right, and is never downloaded twice. The exit code
     is 1 if a download was skipped, or if a study that you named is absent.
