@@ -1,8 +1,9 @@
 """lavaan-style equation text, which is also the format to type by hand."""
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from synaprior.errors import InputError
 from synaprior.io.equations.formulas import FormulaParser
@@ -17,6 +18,7 @@ from synaprior.models.gaussian.network import GaussianNetwork, Node
 from synaprior.models.gaussian.structure import Equation, Structure
 from synaprior.models.kinds import Model
 from synaprior.models.nonlinear.network import NodeError
+from synaprior.models.nonlinear.numbered_states import with_state_numbers
 from synaprior.models.nonlinear.reduction import from_node, simplest, unreduced
 from synaprior.models.temporal.network import TemporalNetwork, check_lagged
 from synaprior.models.temporal.starts import temporal_network
@@ -42,6 +44,11 @@ def parse_equations(text: str, source: str = "equations") -> Model:
 def parse_unreduced(text: str) -> Model:
     """Without ``lag()`` it is a nonlinear network, even if it could be a simpler one."""
     return _with_definitions(*_read(text, "equations"), unreduced)
+
+
+def parse_unchecked(text: str, source: str = "equations") -> Mapping[str, Any]:
+    """Each variable's equation, for a caller who knows the ranges of the flat ones. No lag()."""
+    return _with_definitions(*_read(text, source), with_state_numbers)
 
 
 def _read(text: str, source: str) -> tuple[Reader, dict[str, Node]]:
@@ -97,7 +104,7 @@ def _tracing(reader: Reader) -> Iterator[None]:
         raise InputError(f"{reader.source}:{line}: {error}") from None
 
 
-def _with_definitions(reader: Reader, nodes: dict[str, Node], build: Callable[..., Model]) -> Model:
+def _with_definitions(reader: Reader, nodes: dict[str, Node], build: Callable[..., Any]) -> Any:
     definitions = reader.definitions
     lines = reader.first_line | {name: own[0].line for name, own in definitions.items()}
     n_states = count_states(definitions, reader.lagged)

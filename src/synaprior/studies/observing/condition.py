@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy import sparse, special
 from synaprior.codes.population.tuned.factors import Grid
 from synaprior.codes.population.tuned.streams.tables import log_chances
 from synaprior.errors import InputError
+from synaprior.models.nonlinear.equation import Equation
 from synaprior.models.nonlinear.numbered_states import state_numbers
 from synaprior.studies.observing import placing
 from synaprior.studies.observing.draws import Counts, Posteriors, by_trial
@@ -123,18 +124,18 @@ class Solver:
         if self.report == "sample" and not condition.is_choice:
             sensed = (0.6, 0.6) if len(condition.sensed) > 1 else (0.3, 0.3)
 
-        def spacing(shares: tuple[float, float], name: str) -> Callable[[float], float]:
-            is_alike = beliefs.equations[name].support in ("real", "circle")
-            return lambda scale: float(np.clip(noise * is_alike, *np.multiply(shares, scale))) / fineness
+        def spacing(shares: tuple[float, float], scale: float, equation: Equation) -> float:
+            is_alike = equation.support in ("real", "interval", "circle")  # In its units.
+            return float(np.clip(noise * is_alike, *np.multiply(shares, scale))) / fineness
 
         most = int(_MOST_SENSED.get(len(condition.sensed), 0) * fineness)
         self.measured = {
-            k: placing.for_sensed(beliefs.world[k], self._true_arguments(k, self.anchor), spacing(sensed, k), most)
+            k: placing.for_sensed(beliefs.world[k], self._true_arguments(k, self.anchor), partial(spacing, sensed), most)
             for k in condition.sensed
         }
         shown = {k: own for k, own in condition.columns.items() if k in self.needed and k in beliefs.truths}
         known = {**self.anchor, **condition.known}
-        step = spacing(hidden, self.hidden[-1] if n_smooth > 1 or not self.hidden else next((k for k in self.hidden if not beliefs.equations[k].is_discrete), self.hidden[0])) if self.hidden else None
+        step = partial(spacing, hidden)
         self.placed = placing.for_hidden(beliefs, self.hidden, self.evidence, known, shown, step, fineness)
 
     def _grids(self, parameters: Numbers) -> dict[str, Grid]:

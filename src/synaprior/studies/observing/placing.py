@@ -39,11 +39,11 @@ class _Zone(NamedTuple):
 
 
 def for_sensed(equation: Equation, arguments: list[Floats], step: Any, most: int) -> Grid:
-    """For these trials' arguments. ``step`` takes the noise's scale, and gives the spacing."""
+    """For these trials' arguments. ``step`` takes a scale and an equation, and gives the spacing."""
     if equation.is_discrete:
         return _whole(len(equation.states) or equation.quantile(1 - 1e-9, *arguments).max() + 1)
     middles, scales, ends = _shape_of(equation, arguments)
-    spacing = step(float(scales.min()))
+    spacing = step(float(scales.min()), equation)
     if equation.support == "circle":
         return Ring().grid(int(np.clip(TURN / spacing, 48, most)))
     low, high = (middles - _SENSED_SD * scales).min(), (middles + _SENSED_SD * scales).max()
@@ -83,7 +83,7 @@ def for_hidden(
         )
     for group, stimuli in _groups(beliefs, smooth, shown):
         zone = _zone(beliefs, group, hidden, evidence, draws, known, stimuli)
-        own, share = equations[group[0]], step(zone.scale) / zone.scale
+        own, share = equations[group[0]], step(zone.scale, equations[group[0]]) / zone.scale
         if own.support == "circle":
             grid: Any = Ring().grid(int(np.clip(TURN / zone.scale / share, 48, most * fineness)))
         elif own.support == "interval":
@@ -154,10 +154,9 @@ def _zone(
         slopes = abs(own.log_density(x, *second) - own.log_density(x, *first)).max(axis=0) / nudge
         if len(slopes := slopes[np.isfinite(slopes) & (slopes > 0)]):
             widths.append(1 / np.quantile(slopes, [0.95, 0.05]))
-    narrowest, widest = np.min(widths, axis=0) if widths else (np.inf, np.inf)
-    pad = min(_HIDDEN_SD * np.max(widths, initial=0) or np.inf, max(np.ptp(ends), _HIDDEN_SD * narrowest * bool(widths) if widths else 0))
-    if not len(stimuli):
-        pad = 3 * np.median(scales)
+    narrowest, pad = np.min(widths, initial=np.inf), 3 * np.median(scales)
+    if widths and len(stimuli):
+        pad = min(_HIDDEN_SD * np.max(widths), max(np.ptp(ends), _HIDDEN_SD * narrowest))
     low, high = min(line.min() - pad, np.median(middles)), max(line.max() + pad, np.median(middles))
     scale = min(narrowest, np.quantile(scales, 0.05))
     return _Zone(low, high, scale, max(low - ends.min(), ends.max() - high))
