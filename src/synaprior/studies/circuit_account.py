@@ -15,6 +15,8 @@ from synaprior.errors import InputError
 from synaprior.judgements.account import Account
 from synaprior.judgements.trials import Trials
 from synaprior.studies import responders
+from synaprior.studies.observing.account import observer_account
+from synaprior.studies.observing.equations import without_free
 from synaprior.studies.responders import CompiledResponder, Responder, Situations
 from synaprior.studies.sensing import Margins, mean_chances
 from synaprior.studies.side_by_side import SharedResponder, with_inputs
@@ -51,10 +53,13 @@ def circuit_account(
     name: str,
     model: str | Callable[..., Any],
     query: str,
-    parameters: Mapping[str, tuple[float, float, float]],
+    parameters: Mapping[str, tuple[float, float, float]] | None = None,
     *,
     given: Sequence[str] | Mapping[str, str] = (),
     sensory_sd: Mapping[str, str] | None = None,
+    sensed: Sequence[str] = (),
+    report: str | None = None,
+    world: str | None = None,
 ) -> Account:
     """An account whose answer is a circuit's posterior, for ``fit_judgements`` and the rest.
 
@@ -73,9 +78,30 @@ def circuit_account(
     the synapses that carry its priors. ``choice_noise`` is the scale of logistic noise on the log
     odds that it decides by. ``n_samples`` makes it a sampler, which starts from the states that
     its evidence has, and stops after so many updates.
+
+    With ``sensed``, ``report`` or ``world``, it is an account of estimates. ``sensed`` names one or
+    two variables that the person senses and the experimenter never sees. They arise by their own
+    equations, or those in ``world``, from the table's true values. ``report`` is the query's
+    "mean", its "mode", or a "sample": the mean of ``n_samples`` draws, or of a Poisson number that
+    is ``n_spikes`` on average. A query with two states is a choice. Motor noise (``noise_sd``) and
+    ``lapse`` are fitted too.
+
+    A line such as ``gain = free(1, 0.5, 2)`` makes a parameter, in place of ``parameters``.
     """
     given = [given] if isinstance(given, str) else given
     evidence = dict(given) if isinstance(given, Mapping) else {each: each for each in given}
+    parameters = dict(parameters or {})
+    if len(sensed) or report is not None or world is not None:
+        if sensory_sd or not isinstance(model, str):
+            raise InputError(
+                "an account of estimates takes equation text, and sensed in place of sensory_sd; "
+                "write the noise as an equation, as in seen ~ normal(place, sd)"
+            )
+        sensed = [sensed] if isinstance(sensed, str) else sensed
+        return observer_account(name, model, query, parameters, evidence, sensed, report, world or "")
+    if isinstance(model, str):
+        model, written = without_free(model)
+        parameters = written | parameters
     free = {key: limits for key, limits in parameters.items() if key not in _OWN}
     Account(name, np.ones, parameters)  # Checks the limits.
     _check_own(parameters)

@@ -96,7 +96,8 @@ class CompiledResponder(Responder):
         if model.lagged or model.answer == "mode":
             raise InputError(
                 "a circuit account needs a model that is linear-Gaussian or discrete, or equation "
-                "text whose hidden variables all have states; integrate the others out"
+                "text whose hidden variables all have states; integrate the others out, or for "
+                "estimates give sensed or report"
             )
         return cls(model, build, tuple(starts))
 

@@ -107,6 +107,11 @@ class EquationsCodec(Codec):
         return super().put_together(fields | {"equations": equations})
 
 
+class ObserverCodec(Codec):
+    def put_together(self, fields: Fields) -> Any:
+        return importlib.import_module(f"synaprior.{self.module}").observer_account(**fields)
+
+
 _ESTIMATOR = (
     "cessation cessation_patience cessation_threshold descendant_discount input_epsilon "
     "max_epochs max_units n_candidates output_epsilon random_state scale score_threshold "
@@ -180,6 +185,11 @@ _SCHEMA = [
         "judgements.fit",
         "account modules response pooling by columns table values variances "
         "population_variances n_parameters scales left_out integrated_bic",
+    ),
+    ObserverCodec(
+        "ObserverAccount",
+        "studies.observing.account",
+        "name text query parameters given sensed report world in_neurons",
     ),
     Codec("JudgementModules", "judgements.neural", "reader combiner module_1"),
 ]

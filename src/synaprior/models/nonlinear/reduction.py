@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -46,7 +47,18 @@ def with_variances(model: GaussianNetwork, variances: Floats) -> NonlinearNetwor
 
 def unreduced(equations: Mapping[str, Equation]) -> NonlinearNetwork:
     equations = with_state_numbers(equations)
+    equations = {name: _with_probit_inside(own, equations) for name, own in equations.items()}
     return NonlinearNetwork(tuple(equations), tuple(map(without_zero_noise, equations.values())))
+
+
+def _with_probit_inside(equation: Equation, others: Mapping[str, Equation]) -> Equation:
+    """A chance that rounds to 1 says nothing of a miss, so the equation must see the probit."""
+    if equation.family not in ("bernoulli", "binomial"):
+        return equation
+    p = equation.arguments[-1]
+    if p.op == "variable" and (own := others.get(p.value)) and own.family == "equals":
+        p = own.arguments[0]
+    return replace(equation, arguments=(*equation.arguments[:-1], p)) if p.op == "normal_cdf" else equation
 
 
 def simplest(

@@ -23,7 +23,7 @@ Limits = dict[str, tuple[float, float, float]]
 Equations = Mapping[str, Equation]
 # The circuit's own numbers, each with the least and the most that it can be.
 OWN = {"retention": (0, 1), "choice_noise": (1e-6, 1e6), "n_samples": (1, 10_000), "n_spikes": (0, 1000)}
-MOTOR = ("noise_sd", "lapse")
+MOTOR = {"noise_sd": (1e-12, np.inf), "lapse": (0, 1)}
 _FREE = re.compile(r"(?:^|(?<=;))[^\S\n]*([\w.]+|`[^`\n]+`)\s*=\s*free\(([^;\n#]*)\)(?=[^\S\n]*(?:[;#]|$))", re.M)
 _DEFINED = re.compile(r"(?:^|;)\s*([\w.]+|`[^`\n]+`)\s*[~=]", re.M)
 

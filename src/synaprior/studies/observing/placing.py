@@ -94,6 +94,14 @@ def for_hidden(
     return {name: found[name] for name in hidden}
 
 
+@np.errstate(all="ignore")
+def in_prior_sd(equation: Equation, arguments: list[Floats], values: Floats) -> Floats:
+    """How far each value is from the middle, on the whole line."""
+    low, middle, high = on_the_line(_bounds(equation), equation.quantile(np.array([0.25, 0.5, 0.75]), *arguments))
+    apart = 1.35 * abs(on_the_line(_bounds(equation), values) - middle) / (high - low)
+    return np.where(np.isnan(values), np.nan, apart * (equation.support != "circle"))
+
+
 def between(low: Floats, high: Floats, n_cells: int) -> Grid:
     """Gauss and Legendre's nodes, which suit a density that stops short at its ends."""
     if np.size(low) * np.size(high) > 1:

@@ -1,7 +1,6 @@
-"""One person's trials that have the same query, inputs and cues, and so share their posteriors."""
+"""From one condition's parameters to the distribution of each of its trials' reports."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -15,8 +14,9 @@ from synaprior.errors import InputError
 from synaprior.models.nonlinear.equation import Equation
 from synaprior.models.nonlinear.numbered_states import state_numbers
 from synaprior.studies.observing import placing
+from synaprior.studies.observing.conditions import Condition
 from synaprior.studies.observing.draws import Counts, Posteriors, by_trial
-from synaprior.studies.observing.equations import OWN, Beliefs, Values
+from synaprior.studies.observing.equations import OWN, Values
 from synaprior.studies.observing.mixtures import BLUR, Mixture
 from synaprior.studies.observing.pools import Pools
 from synaprior.support.checks import Floats, Indices
@@ -25,21 +25,6 @@ from synaprior.support.circular import wrapped
 Numbers = Mapping[str, float]
 _MOST_SENSED = {1: 1500, 2: 400}  # Values of each sensor, by their number.
 _VETO = -1e4
-
-
-@dataclass(frozen=True, eq=False)
-class Condition:
-    beliefs: Beliefs
-    rows: Indices
-    query: str
-    sensed: list[str]  # Those that are there on these trials.
-    given: list[str]
-    known: Numbers  # The inputs that the observer is told, and what is given.
-    columns: Mapping[str, Floats]  # The true values, and the inputs, on each trial.
-
-    @property
-    def is_choice(self) -> bool:
-        return len(self.beliefs.equations[self.query].states) == 2
 
 
 class _Side(NamedTuple):
@@ -55,7 +40,7 @@ class Solver:
     change of parameters does not reach is then not worked out again.
     """
 
-    def __init__(self, condition: Condition, anchor: Numbers, report: str, in_neurons: bool, fineness: float) -> None:
+    def __init__(self, condition: Condition, anchor: Numbers, report: str, in_neurons: bool, fineness: float = 1.0) -> None:
         self.condition, self.anchor, self.report = condition, anchor, report
         self.in_neurons, self.fineness, self._kept = in_neurons, fineness, dict[str, Any]()
         self.beliefs = beliefs = condition.beliefs
@@ -65,8 +50,24 @@ class Solver:
         self._place()
         self.sides = self._sides()
 
-    def answer(self, parameters: Numbers) -> Mixture | Floats:
+    def refined(self, fineness: float) -> "Solver":
+        return Solver(self.condition, self.anchor, self.report, self.in_neurons, fineness)
+
+    def likelihoods(self, responses: Floats, changes: Numbers) -> Floats:
+        """Of the condition's own responses, before any lapse, with these changes of parameters."""
+
+        def found(parameters: Numbers) -> Floats:
+            if isinstance(own := self.answer(parameters), Mixture):
+                return own.densities(responses)
+            return np.where(responses == 1, own, 1 - own)
+
+        asked = [*self.needed, *OWN]
+        names = [*self.beliefs.above(asked), *self.beliefs.above(self.condition.sensed, True), "noise_sd"]
+        return self._once("likelihoods", names, {**self.anchor, **changes}, found)
+
+    def answer(self, parameters: Numbers | None = None) -> Mixture | Floats:
         """Before any lapse: each trial's estimate, or its chance of a yes."""
+        parameters = parameters or self.anchor
         condition, values = self.condition, self._values(parameters)
         own = {k: float(values[k]) for k in OWN if k in values.equations or k in values}
         for name, value in own.items():
@@ -78,7 +79,7 @@ class Solver:
         found = self._once("beliefs", believed, parameters, self._posteriors)
         counts = Counts.poisson(own["n_spikes"]) if "n_spikes" in own else Counts.about(own.get("n_samples", 1))
         axes = tuple(k for k, side in enumerate(self.sides) if side.sensor and not self.beliefs.equations[side.sensor].is_discrete)
-        if condition.is_choice:
+        if condition.kind == "choice":
             chances = self._choosing(*found, counts, own.get("choice_noise"), axes)
             return by_trial(*weights, chances[..., None])[:, 0]
         noise = parameters["noise_sd"]
@@ -118,10 +119,10 @@ class Solver:
         """Parts that are wider apart than the motor noise would need that raised to cover them."""
         condition, beliefs, fineness = self.condition, self.beliefs, self.fineness
         n_smooth = sum(not beliefs.equations[k].is_discrete for k in self.hidden)
-        noise = 0.0 if condition.is_choice else self.anchor["noise_sd"]
-        hidden = (0.9, 0.9) if self.report == "mean" or condition.is_choice else (0.1 if n_smooth < 2 else 0.35, 0.7)
-        sensed = (1 / 16, 1 / 16) if len(condition.sensed) < 2 else (1 / 4 if condition.is_choice else 1 / 7, 1 / 2)
-        if self.report == "sample" and not condition.is_choice:
+        noise = 0.0 if condition.kind == "choice" else self.anchor["noise_sd"]
+        hidden = (0.9, 0.9) if self.report == "mean" or condition.kind == "choice" else (0.1 if n_smooth < 2 else 0.35, 0.7)
+        sensed = (1 / 16, 1 / 16) if len(condition.sensed) < 2 else (1 / 4 if condition.kind == "choice" else 1 / 7, 1 / 2)
+        if self.report == "sample" and condition.kind != "choice":
             sensed = (0.6, 0.6) if len(condition.sensed) > 1 else (0.3, 0.3)
 
         def spacing(shares: tuple[float, float], scale: float, equation: Equation) -> float:
@@ -235,7 +236,7 @@ class Solver:
         """What the report needs of the posterior, at each pair of sensed values."""
         pools, asked = self.pools(parameters)
         read, prior = pools.in_neurons if self.in_neurons else pools.in_formulas, pools.weights.sum(axis=1)
-        if self.condition.is_choice:
+        if self.condition.kind == "choice":
             return read(asked[:, None])[..., 0], prior @ asked / prior.sum()
         if self.report == "mean" and not self.is_angle:
             return read(np.nan_to_num(asked)[:, None])[..., 0]
