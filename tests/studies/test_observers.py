@@ -47,7 +47,9 @@ def test_a_gaussian_observer_has_its_closed_form(report, n, noise, in_neurons):
     options = {"sensed": ["seen"], "report": report, "world": "seen ~ normal(1.1*x, 3)"}
     sd = np.sqrt(weight**2 * 9 + 4 * weight / n + noise**2)
     right = stats.norm.logpdf(table.response, 1 + weight * (1.1 * table.x - 1), sd)
-    np.testing.assert_allclose(logs(values, GAUSSIAN, "x", table, in_neurons, **options), right, atol=1e-3)
+    np.testing.assert_allclose(
+        logs(values, GAUSSIAN, "x", table, in_neurons, **options), right, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("in_neurons", [True, False])
@@ -57,11 +59,18 @@ def test_a_von_mises_observer_has_its_closed_form(report, in_neurons):
     pull = 2 * np.exp(3j) + 8 * np.exp(1j * m)
     if report == "sample":
         motor = 100 * np.exp(1j * table.response.to_numpy()[:, None])
-        given = special.i0(abs(pull + motor)) / (2 * np.pi * special.i0(abs(pull)) * special.i0(100))
+        given = special.i0(abs(pull + motor)) / (
+            2 * np.pi * special.i0(abs(pull)) * special.i0(100)
+        )
     else:
         given = stats.vonmises.pdf(table.response.to_numpy()[:, None] - np.angle(pull), 100)
-    right = np.log((stats.vonmises.pdf(m - table[["x"]].to_numpy(), 8) * given).mean(axis=1) * 2 * np.pi)
-    text, options = "x ~ von_mises(3, 2); seen ~ von_mises(x, kappa)", {"sensed": "seen", "report": report}
+    right = np.log(
+        (stats.vonmises.pdf(m - table[["x"]].to_numpy(), 8) * given).mean(axis=1) * 2 * np.pi
+    )
+    text, options = (
+        "x ~ von_mises(3, 2); seen ~ von_mises(x, kappa)",
+        {"sensed": "seen", "report": report},
+    )
     found = logs({"kappa": 8, "noise_sd": 0.1}, text, "x", table, in_neurons, **options)
     np.testing.assert_allclose(found, right, atol=1e-3)
 
@@ -80,7 +89,9 @@ def causal_inference(seen, heard, p=0.6, prior=144, eye=4, ear=25):
 
 @pytest.mark.parametrize("in_neurons", [True, False])
 def test_one_observer_answers_several_tasks(in_neurons):
-    table = table_of(24, sound=(-15, 15), light=(-15, 15)).assign(task=["sound", "sound", "common"] * 8)
+    table = table_of(24, sound=(-15, 15), light=(-15, 15)).assign(
+        task=["sound", "sound", "common"] * 8
+    )
     table.loc[table.task == "common", "response"] = [0, 1] * 4
     table.loc[1::6, "light"] = np.nan
     z = np.linspace(-7, 7, 201)
@@ -88,7 +99,9 @@ def test_one_observer_answers_several_tasks(in_neurons):
     for sound, light, response, task in table.itertuples(index=False):
         common, mean = causal_inference(np.nan_to_num(light) + 2 * z[:, None], sound + 5 * z)
         mean = (sound + 5 * z) * 144 / 169 if np.isnan(light) else mean
-        chances = stats.norm.pdf(response, mean, 1.5) if task == "sound" else abs(1 - response - common)
+        chances = (
+            stats.norm.pdf(response, mean, 1.5) if task == "sound" else abs(1 - response - common)
+        )
         right.append(np.log((masses * chances).sum()))
     found = logs(PEOPLE, CAUSAL, "task", table, in_neurons, sensed=["seen", "heard"])
     np.testing.assert_allclose(found, right, atol=1e-3)
@@ -113,13 +126,21 @@ def test_other_observers_agree_with_exact(text):
     masses = np.exp(sensor.log_density(grid, *arguments)) * np.gradient(grid)
     chances = stats.norm.pdf(table[["response"]].to_numpy(), means, 0.05)
     right = np.log((masses * chances).sum(axis=1) / masses.sum(axis=1))
-    np.testing.assert_allclose(logs({"noise_sd": 0.05}, text, "x", table, sensed=["seen"]), right, atol=1e-3)
+    np.testing.assert_allclose(
+        logs({"noise_sd": 0.05}, text, "x", table, sensed=["seen"]), right, atol=1e-3
+    )
 
 
 def test_retention_raises_the_prior_to_a_power():
     table, options = table_of(x=(-8, 12)), {"sensed": ["seen"]}
-    decayed = logs({"spread": 3, "eye": 2, "noise_sd": 1, "retention": 0.25}, GAUSSIAN, "x", table, **options)
-    np.testing.assert_allclose(decayed, logs({"spread": 6, "eye": 2, "noise_sd": 1}, GAUSSIAN, "x", table, **options), atol=1e-4)
+    decayed = logs(
+        {"spread": 3, "eye": 2, "noise_sd": 1, "retention": 0.25}, GAUSSIAN, "x", table, **options
+    )
+    np.testing.assert_allclose(
+        decayed,
+        logs({"spread": 6, "eye": 2, "noise_sd": 1}, GAUSSIAN, "x", table, **options),
+        atol=1e-4,
+    )
 
 
 @pytest.mark.parametrize("prior", ["von_mises(0, 0)", "normal(0, 2)"])
@@ -131,7 +152,9 @@ def test_a_poisson_number_of_spikes_is_decoded_as_in_a_simulation(prior):
     found = logs({"gain": 7.5, "noise_sd": 0.2}, text, "x", table, given=["seen"], report="sample")
     counts = rng.poisson(2.5, n)
     if is_angle:
-        sums = (np.exp(1j * rng.vonmises(0, 3, (n, 14))) * (np.arange(14) < counts[:, None])).sum(axis=1)
+        sums = (np.exp(1j * rng.vonmises(0, 3, (n, 14))) * (np.arange(14) < counts[:, None])).sum(
+            axis=1
+        )
         reports = np.where(counts, np.angle(sums), rng.uniform(-np.pi, np.pi, n))
         right = stats.vonmises.pdf(table[["response"]].to_numpy() - reports, 25).mean(axis=1)
     else:
@@ -141,7 +164,9 @@ def test_a_poisson_number_of_spikes_is_decoded_as_in_a_simulation(prior):
 
 
 def test_simulated_responses_follow_the_likelihood():
-    table = pd.DataFrame({"sound": [8.0] * 4000, "light": 0.0, "response": np.linspace(-25, 35, 4000)})
+    table = pd.DataFrame(
+        {"sound": [8.0] * 4000, "light": 0.0, "response": np.linspace(-25, 35, 4000)}
+    )
     account, trials, values = at(PEOPLE, CAUSAL, "sound", table, False, sensed=["seen", "heard"])
     drawn = account.simulated(trials, values, np.random.default_rng(0))
     shares = np.exp(account.answers(trials, values)[:, 0]).cumsum() * 60 / 3999
@@ -152,8 +177,13 @@ def test_simulated_responses_follow_the_likelihood():
 def test_dead_cells_hold_no_estimate(monkeypatch):
     table, whole = table_of(x=(5, 12)), Solver.pools
     given = {"spread": 5, "eye": 2, "noise_sd": 1}, GAUSSIAN, "x", table
-    monkeypatch.setattr(Solver, "pools", lambda *a: (whole(*a)[0]._replace(strength=0.0), whole(*a)[1]))
-    (dead, trials, values), control = at(*given, sensed=["seen"]), at(*given, False, sensed=["seen"])[0]
+    monkeypatch.setattr(
+        Solver, "pools", lambda *a: (whole(*a)[0]._replace(strength=0.0), whole(*a)[1])
+    )
+    (dead, trials, values), control = (
+        at(*given, sensed=["seen"]),
+        at(*given, False, sensed=["seen"])[0],
+    )
     assert not dead.predictions(trials, values).any()
     assert control.predictions(trials, values).min() > 4
 

@@ -98,7 +98,9 @@ def circuit_account(
                 "write the noise as an equation, as in seen ~ normal(place, sd)"
             )
         sensed = [sensed] if isinstance(sensed, str) else sensed
-        return observer_account(name, model, query, parameters, evidence, sensed, report, world or "")
+        return observer_account(
+            name, model, query, parameters, evidence, sensed, report, world or ""
+        )
     if isinstance(model, str):
         model, written = without_free(model)
         parameters = written | parameters

@@ -58,7 +58,11 @@ class Angles:
         kinds = list(map(self._kind, expression.args))
         joined = _joined(kinds)
         if op == "+" or (op == "*" and sum(not own.is_whole for own in kinds) < 2):
-            sizes = (np.max(np.abs(own.value)) for own in expression.args if own.op in ("number", "table"))
+            sizes = (
+                np.max(np.abs(own.value))
+                for own in expression.args
+                if own.op in ("number", "table")
+            )
             is_scaled = op == "*" and bool(joined.turns_with) and max(sizes, default=1) > 1
             return joined._replace(is_multiple=joined.is_multiple or is_scaled)
         if op in ("sin", "cos"):
@@ -70,4 +74,6 @@ class Angles:
 def _joined(kinds: list[_Kind]) -> _Kind:
     turns = frozenset(source for own in kinds for source in own.turns_with)
     jumps = frozenset(source for own in kinds for source in own.jumps_with)
-    return _Kind(turns, jumps, all(own.is_whole for own in kinds), any(own.is_multiple for own in kinds))
+    return _Kind(
+        turns, jumps, all(own.is_whole for own in kinds), any(own.is_multiple for own in kinds)
+    )

@@ -58,7 +58,11 @@ def _with_probit_inside(equation: Equation, others: Mapping[str, Equation]) -> E
     p = equation.arguments[-1]
     if p.op == "variable" and (own := others.get(p.value)) and own.family == "equals":
         p = own.arguments[0]
-    return replace(equation, arguments=(*equation.arguments[:-1], p)) if p.op == "normal_cdf" else equation
+    return (
+        replace(equation, arguments=(*equation.arguments[:-1], p))
+        if p.op == "normal_cdf"
+        else equation
+    )
 
 
 def simplest(

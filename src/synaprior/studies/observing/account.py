@@ -52,8 +52,12 @@ class ObserverAccount(Account):
         numbers = known[(kinds == "number") & ~np.isnan(known)]
         span = (numbers.min(), numbers.max()) if len(numbers) and np.ptp(numbers) else (-1.0, 1.0)
         size = numbers.std() if len(numbers) and np.ptp(numbers) else 1.0
-        motor = {"noise_sd": (0.15 * size, 0.002 * size, 3 * size)} if (kinds != "choice").any() else {}
-        parameters = {**self.parameters, **motor, "lapse": (0.01, 1e-4, 0.5)} | dict(self.parameters)
+        motor = (
+            {"noise_sd": (0.15 * size, 0.002 * size, 3 * size)} if (kinds != "choice").any() else {}
+        )
+        parameters = {**self.parameters, **motor, "lapse": (0.01, 1e-4, 0.5)} | dict(
+            self.parameters
+        )
         control = self.control and replace(self.control, parameters=parameters, span=span)  # type: ignore[call-arg]
         return replace(self, parameters=parameters, span=span, control=control)
 
@@ -64,10 +68,15 @@ class ObserverAccount(Account):
         _, low, high = self.limits()
 
         def each(solver: Solver) -> Floats:
-            level, found = self._logs(solver, trials), np.zeros((len(solver.condition.rows), len(low)))
+            level, found = (
+                self._logs(solver, trials),
+                np.zeros((len(solver.condition.rows), len(low))),
+            )
             for k, (name, value) in enumerate(solver.anchor.items()):
                 if low[k] < high[k]:
-                    nudge = _NUDGE * (value if low[k] > 0 else max(abs(value), min(high[k] - low[k], 1)))
+                    nudge = _NUDGE * (
+                        value if low[k] > 0 else max(abs(value), min(high[k] - low[k], 1))
+                    )
                     nudge = -nudge if value + nudge > high[k] else nudge
                     changes = self._logs(solver, trials, {name: value + nudge}) - level
                     found[:, k] = np.where(abs(changes) < 1, changes, 0) / nudge
@@ -103,11 +112,18 @@ class ObserverAccount(Account):
 
         def each(solver: Solver) -> Floats:
             rows = solver.condition.rows
-            found, own = solver.refined(_FINENESS[1]).answer(), np.random.default_rng([seed, rows[0]])
+            found, own = (
+                solver.refined(_FINENESS[1]).answer(),
+                np.random.default_rng([seed, rows[0]]),
+            )
             is_lapse = own.random(len(rows)) < solver.anchor["lapse"]
             if not isinstance(found, Mixture):
                 return 1.0 * (own.random(len(rows)) < np.where(is_lapse, 0.5, found))
-            return np.where(is_lapse, own.uniform(*self._lapses(solver.condition.kind), len(rows)), found.draw(own))
+            return np.where(
+                is_lapse,
+                own.uniform(*self._lapses(solver.condition.kind), len(rows)),
+                found.draw(own),
+            )
 
         return self._over(trials, values, each)
 
@@ -149,7 +165,10 @@ class ObserverAccount(Account):
 
     @np.errstate(all="ignore")
     def _logs(self, solver: Solver, trials: Trials, changes: Mapping[str, float] = {}) -> Floats:
-        responses, lapse = trials.response[solver.condition.rows], {**solver.anchor, **changes}["lapse"]
+        responses, lapse = (
+            trials.response[solver.condition.rows],
+            {**solver.anchor, **changes}["lapse"],
+        )
         chances, at_random = solver.likelihoods(responses, changes), 0.5
         if solver.condition.kind != "choice":
             at_random = 1 / np.ptp(self._lapses(solver.condition.kind))
@@ -179,7 +198,9 @@ def observer_account(
     report = ("sample" if counts else "mean") if report is None else report
     check_choice("report", report, ("mean", "mode", "sample"))
     if counts and (report != "sample" or len(counts) > 1):
-        raise InputError(f"{counts[0]} counts the draws of report='sample'; give that, and one count")
+        raise InputError(
+            f"{counts[0]} counts the draws of report='sample'; give that, and one count"
+        )
     for key in parameters.keys() & {*OWN, *MOTOR}:
         (least, most), (_, low, high) = (OWN | MOTOR)[key], parameters[key]
         if low < least or high > most:

@@ -42,25 +42,42 @@ def conditions_in(trials: Trials, beliefs: Beliefs, query: str) -> list[Conditio
         for name, column in (names | dict(beliefs.given)).items()
     }
     if named := [k for k in columns if not are_numbered(beliefs.world[k].states)]:
-        raise InputError(f"'{named[0]}' has a column, so its states must be 0, 1, ...; leave them unnamed")
+        raise InputError(
+            f"'{named[0]}' has a column, so its states must be 0, 1, ...; leave them unnamed"
+        )
     causes = {name: _causes(beliefs, name, name, columns) for name in beliefs.sensed}
     is_there = [
-        np.isfinite([np.zeros(len(trials.unit)), *(columns[k] for k in own if k not in beliefs.inputs)]).all(axis=0)
+        np.isfinite(
+            [np.zeros(len(trials.unit)), *(columns[k] for k in own if k not in beliefs.inputs)]
+        ).all(axis=0)
         for own in causes.values()
     ]
-    told = [k for k in columns if k in beliefs.given or (k in beliefs.inputs and k in beliefs.equations)]
+    told = [
+        k for k in columns if k in beliefs.given or (k in beliefs.inputs and k in beliefs.equations)
+    ]
     asked = _queries(trials, beliefs, query)
     keys = [trials.unit, asked, *is_there, *(columns[k] for k in told)]
     groups, found = pd.Series(trials.unit).groupby(keys, dropna=False).ngroup(), []
     for rows in groups.groupby(groups).indices.values():
         sensed = [name for name, own in zip(causes, is_there, strict=True) if own[rows[0]]]
         known = {k: float(columns[k][rows[0]]) for k in told}
-        given, own = [k for k in beliefs.given if not np.isnan(known[k])], {k: v[rows] for k, v in columns.items()}
-        used = beliefs.above([asked[rows[0]], *sensed, *given, *OWN]) + [k for s in sensed for k in causes[s]]
+        given, own = (
+            [k for k in beliefs.given if not np.isnan(known[k])],
+            {k: v[rows] for k, v in columns.items()},
+        )
+        used = beliefs.above([asked[rows[0]], *sensed, *given, *OWN]) + [
+            k for s in sensed for k in causes[s]
+        ]
         for name in (k for k in used if k in beliefs.inputs and np.isnan(own[k]).any()):
-            raise InputError(f"column '{name}', row {rows[np.isnan(own[name]).argmax()] + 1} is blank; fill it in")
+            raise InputError(
+                f"column '{name}', row {rows[np.isnan(own[name]).argmax()] + 1} is blank; fill it in"
+            )
         known = {k: v for k, v in known.items() if not np.isnan(v)}
-        found.append(Condition(beliefs, int(trials.unit[rows[0]]), rows, asked[rows[0]], sensed, given, known, own))
+        found.append(
+            Condition(
+                beliefs, int(trials.unit[rows[0]]), rows, asked[rows[0]], sensed, given, known, own
+            )
+        )
     return found
 
 
@@ -88,5 +105,9 @@ def _queries(trials: Trials, beliefs: Beliefs, query: str) -> np.ndarray:
         return np.full(len(trials.unit), names[index.find_each([query], "query")[0]], object)
     codes, labels = pd.factorize(trials[query])
     if (codes < 0).any():
-        raise InputError(f"column '{query}', row {codes.argmin() + 1} is blank; name a variable in every row")
-    return np.array([names[index.find_each([own], f"column '{query}'")[0]] for own in labels], object)[codes]
+        raise InputError(
+            f"column '{query}', row {codes.argmin() + 1} is blank; name a variable in every row"
+        )
+    return np.array(
+        [names[index.find_each([own], f"column '{query}'")[0]] for own in labels], object
+    )[codes]

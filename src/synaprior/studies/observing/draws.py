@@ -24,12 +24,18 @@ class Counts(NamedTuple):
     @classmethod
     def about(cls, n: float) -> "Counts":
         """A number between two whole ones is sometimes each."""
-        return cls([int(n), int(n) + 1], np.array([1 - n % 1, n % 1])) if n % 1 else cls([int(n)], np.ones(1))
+        return (
+            cls([int(n), int(n) + 1], np.array([1 - n % 1, n % 1]))
+            if n % 1
+            else cls([int(n)], np.ones(1))
+        )
 
     @classmethod
     def poisson(cls, mean: float) -> "Counts":
         spread = math.sqrt(mean)
-        numbers = np.arange(max(int(mean - 6 * spread), 0), mean + 6 * spread + 6, max(int(spread / 2), 1))
+        numbers = np.arange(
+            max(int(mean - 6 * spread), 0), mean + 6 * spread + 6, max(int(spread / 2), 1)
+        )
         chances = special.softmax(special.xlogy(numbers, mean) - special.gammaln(numbers + 1))
         return cls(numbers.astype(int).tolist(), chances)
 
@@ -51,7 +57,9 @@ class Posteriors(NamedTuple):
     chances: Floats  # [first's value, second's value, query's value]
     prior: Floats
 
-    def on_a_line(self, weights: list[Floats], counts: Counts, noise: float, fineness: float) -> Mixture:
+    def on_a_line(
+        self, weights: list[Floats], counts: Counts, noise: float, fineness: float
+    ) -> Mixture:
         """The characteristic function of a mean of n draws is the posterior's, to the power n."""
         values, ones = self.values, np.ones((len(weights[0]), 1))
         usual = by_trial(*(own.mean(axis=0, keepdims=True) for own in weights), self.chances)[0]
@@ -73,7 +81,9 @@ class Posteriors(NamedTuple):
         means = centre + step * np.arange(-2 * n, 2 * n)[None]
         return Mixture(ones, chances, means, np.full(means.shape, BLUR * step), False)
 
-    def on_a_ring(self, weights: list[Floats], counts: Counts, noise: float, fineness: float) -> Mixture:
+    def on_a_ring(
+        self, weights: list[Floats], counts: Counts, noise: float, fineness: float
+    ) -> Mixture:
         """The direction of a sum of unit vectors has no such form, so it is simulated."""
         chances, n_cells = self.chances.reshape(-1, len(self.values)), int(_RING_CELLS * fineness)
         n_draws = 2 ** max(6, round(math.log2(_RING_DRAWS * fineness**4 / math.sqrt(len(chances)))))

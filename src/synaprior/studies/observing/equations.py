@@ -22,9 +22,16 @@ from synaprior.support.names import NameIndex, listing
 Limits = dict[str, tuple[float, float, float]]
 Equations = Mapping[str, Equation]
 # The circuit's own numbers, each with the least and the most that it can be.
-OWN = {"retention": (0, 1), "choice_noise": (1e-6, 1e6), "n_samples": (1, 10_000), "n_spikes": (0, 1000)}
+OWN = {
+    "retention": (0, 1),
+    "choice_noise": (1e-6, 1e6),
+    "n_samples": (1, 10_000),
+    "n_spikes": (0, 1000),
+}
 MOTOR = {"noise_sd": (1e-12, np.inf), "lapse": (0, 1)}
-_FREE = re.compile(r"(?:^|(?<=;))[^\S\n]*([\w.]+|`[^`\n]+`)\s*=\s*free\(([^;\n#]*)\)(?=[^\S\n]*(?:[;#]|$))", re.M)
+_FREE = re.compile(
+    r"(?:^|(?<=;))[^\S\n]*([\w.]+|`[^`\n]+`)\s*=\s*free\(([^;\n#]*)\)(?=[^\S\n]*(?:[;#]|$))", re.M
+)
 _DEFINED = re.compile(r"(?:^|;)\s*([\w.]+|`[^`\n]+`)\s*[~=]", re.M)
 
 
@@ -32,7 +39,9 @@ def without_free(text: str) -> tuple[str, Limits]:
     """The text less its lines such as ``gain = free(1, 0, 2)``, and those limits."""
     found = {}
     for name, inside in _FREE.findall(text):
-        (arguments,) = (own.arguments for own in parse_unchecked(f"x ~ categorical({inside})").values())
+        (arguments,) = (
+            own.arguments for own in parse_unchecked(f"x ~ categorical({inside})").values()
+        )
         if len(arguments) not in (1, 3):
             raise InputError(f"'{name}': write free(start) or free(start, low, high)")
         start, low, high, *_ = *map(float, arguments), -np.inf, np.inf
@@ -81,11 +90,15 @@ class Beliefs:
         drawn = [k for k, v in believed.items() if v.family not in ("flat", "equals")]
         index = NameIndex(drawn, "the model's variables with noise")
         sensed = [drawn[k] for k in index.find_each(sensed, "sensed")]
-        given = dict(zip((drawn[k] for k in index.find_each(given, "given")), given.values(), strict=True))
+        given = dict(
+            zip((drawn[k] for k in index.find_each(given, "given")), given.values(), strict=True)
+        )
         changed = (k for k in drawn if true[k] is not believed[k] and k not in sensed)
         if name := next(changed, None):
             raise InputError(f"world has an equation for '{name}', which is not sensed; drop it")
-        found = cls(_parents_first(believed), _parents_first(true), tuple(parameters), tuple(sensed), given)
+        found = cls(
+            _parents_first(believed), _parents_first(true), tuple(parameters), tuple(sensed), given
+        )
         found._check_sensed()
         return found
 
@@ -102,7 +115,9 @@ class Beliefs:
     @cached_property
     def inputs(self) -> list[str]:
         """The flat variables that are not parameters."""
-        return [k for k, own in self.world.items() if own.family == "flat" and k not in self.parameters]
+        return [
+            k for k, own in self.world.items() if own.family == "flat" and k not in self.parameters
+        ]
 
     @cached_property
     def truths(self) -> list[str]:
@@ -122,12 +137,17 @@ class Beliefs:
             )
         for name in self.sensed:
             for equations in (self.equations, self.world):
-                if heard := [k for k, own in equations.items() if name in variables_in(*own.arguments)]:
+                if heard := [
+                    k for k, own in equations.items() if name in variables_in(*own.arguments)
+                ]:
                     raise InputError(
                         f"'{heard[0]}' depends on '{name}', which is sensed; let only the true "
                         "values have children"
                     )
-            kinds = {(own.is_discrete, own.support == "circle") for own in (self.equations[name], self.world[name])}
+            kinds = {
+                (own.is_discrete, own.support == "circle")
+                for own in (self.equations[name], self.world[name])
+            }
             if name in self.given or len(kinds) > 1 or not self.is_drawn(name):
                 raise InputError(
                     f"'{name}' is sensed, so it cannot be given, and world must draw it as the same "
@@ -140,11 +160,15 @@ def _parsed(text: str, others: Sequence[str], may_redefine: bool = False) -> dic
     if not may_redefine and (twice := defined.intersection(others)):
         raise InputError(f"'{min(twice)}' is a parameter, and has an equation too; drop one")
     lines = (f"{quoted(name)} ~~ flat" for name in others if name not in defined)
-    return dict(parse_unchecked("\n".join([text, *lines]), "world" if may_redefine else "equations"))
+    return dict(
+        parse_unchecked("\n".join([text, *lines]), "world" if may_redefine else "equations")
+    )
 
 
 def _parents_first(equations: Equations) -> Equations:
     names = tuple(equations)
     index = NameIndex(names, "the equations or the parameters")
-    parents = [tuple(index.find_each(variables_in(*own.arguments), "name")) for own in equations.values()]
+    parents = [
+        tuple(index.find_each(variables_in(*own.arguments), "name")) for own in equations.values()
+    ]
     return {names[i]: equations[names[i]] for i in sort_nodes(names, parents)[0]}

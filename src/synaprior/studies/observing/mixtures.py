@@ -26,7 +26,15 @@ class Mixture(NamedTuple):
     is_angle: bool
 
     @classmethod
-    def of(cls, first: Floats, second: Floats, means: Floats, noise: float, is_angle: bool, axes: tuple[int, ...]) -> "Mixture":
+    def of(
+        cls,
+        first: Floats,
+        second: Floats,
+        means: Floats,
+        noise: float,
+        is_angle: bool,
+        axes: tuple[int, ...],
+    ) -> "Mixture":
         """Along ``axes`` the parts stand for a continuum, so the noise is raised to cover the gaps
         between them. A jump is no gap.
         """
@@ -34,11 +42,15 @@ class Mixture(NamedTuple):
         for axis in axes:
             steps = (abs(wrapped(np.roll(means, k, axis) - means, is_angle)) for k in (-1, 1))
             gaps = np.fmax(gaps, np.minimum(*steps))
-        return cls(first, second, means, noise * (1 + (BLUR * gaps / noise) ** 16) ** (1 / 16), is_angle)
+        return cls(
+            first, second, means, noise * (1 + (BLUR * gaps / noise) ** 16) ** (1 / 16), is_angle
+        )
 
     def densities(self, responses: Floats) -> Floats:
         precisions = self.sds**-2.0
-        heights = 1 / (TURN * special.i0e(precisions)) if self.is_angle else np.sqrt(precisions / TURN)
+        heights = (
+            1 / (TURN * special.i0e(precisions)) if self.is_angle else np.sqrt(precisions / TURN)
+        )
         parts = (np.ascontiguousarray(own) for own in (*self[:3], precisions, heights, responses))
         return _summed(*parts, self.is_angle)
 
@@ -49,7 +61,9 @@ class Mixture(NamedTuple):
 
     def draw(self, rng: np.random.Generator) -> Floats:
         ends = (own.clip(0).cumsum(axis=1) for own in self[:2])
-        part = tuple((own[:, :-1] < rng.random((len(own), 1)) * own[:, -1:]).sum(axis=1) for own in ends)
+        part = tuple(
+            (own[:, :-1] < rng.random((len(own), 1)) * own[:, -1:]).sum(axis=1) for own in ends
+        )
         if self.is_angle:
             return wrapped(self.means[part] + rng.vonmises(0, self.sds[part] ** -2.0))
         return rng.normal(self.means[part], self.sds[part])

@@ -87,7 +87,9 @@ def for_hidden(
         if own.support == "circle":
             grid: Any = Ring().grid(int(np.clip(TURN / zone.scale / share, 48, most * fineness)))
         elif own.support == "interval":
-            grid = int(np.clip(1.6 * np.ptp(draws[group[0]]) / zone.scale / share, 24, most * fineness))
+            grid = int(
+                np.clip(1.6 * np.ptp(draws[group[0]]) / zone.scale / share, 24, most * fineness)
+            )
         else:
             grid = _graded(_bounds(own), zone, share, most * fineness)
         found |= dict.fromkeys(group, grid)
@@ -97,7 +99,9 @@ def for_hidden(
 @np.errstate(all="ignore")
 def in_prior_sd(equation: Equation, arguments: list[Floats], values: Floats) -> Floats:
     """How far each value is from the middle, on the whole line."""
-    low, middle, high = on_the_line(_bounds(equation), equation.quantile(np.array([0.25, 0.5, 0.75]), *arguments))
+    low, middle, high = on_the_line(
+        _bounds(equation), equation.quantile(np.array([0.25, 0.5, 0.75]), *arguments)
+    )
     apart = 1.35 * abs(on_the_line(_bounds(equation), values) - middle) / (high - low)
     return np.where(np.isnan(values), np.nan, apart * (equation.support != "circle"))
 
@@ -152,7 +156,11 @@ def _zone(
     places = line.min() + np.ptp(line) * _shares(1)[0] if len(stimuli) else line[:_N_DRAWS]
     nudge, widths = 1e-6 * scales.min(), []
     here, there = (
-        Values(equations, {**known, **{k: draws[k] for k in hidden}} | dict.fromkeys(group, off_the_line(bounds, places + step)[0]))
+        Values(
+            equations,
+            {**known, **{k: draws[k] for k in hidden}}
+            | dict.fromkeys(group, off_the_line(bounds, places + step)[0]),
+        )
         for step in (0, nudge)
     )
     # A log density's slope, one sd from its centre, is one over the width that it allows its cause.
@@ -179,8 +187,12 @@ def _shape_of(equation: Equation, arguments: list[Floats]) -> tuple[Floats, Floa
         quantiles = equation.distribution.quantile(shares, *map(np.atleast_1d, arguments))
     least, low, middles, high, most = on_the_line(_bounds(equation), quantiles)
     if not (high > low).all():
-        given = ", ".join(f"{np.ravel(own)[np.argmin(high > low) % np.size(own)]:g}" for own in arguments)
-        raise InputError(f"{equation.family}({given}) is no distribution; narrow the parameters' limits")
+        given = ", ".join(
+            f"{np.ravel(own)[np.argmin(high > low) % np.size(own)]:g}" for own in arguments
+        )
+        raise InputError(
+            f"{equation.family}({given}) is no distribution; narrow the parameters' limits"
+        )
     return middles, (high - low) / 1.35, np.array([least.min(), most.max()])
 
 

@@ -24,7 +24,9 @@ def check(
         alike = [own for own in conditions if own.query == query]
         rows, kind = np.concatenate([own.rows for own in alike]), alike[0].kind
         given = responses[rows]
-        shown = np.concatenate([own.columns.get(query, np.full(len(own.rows), np.nan)) for own in alike])
+        shown = np.concatenate(
+            [own.columns.get(query, np.full(len(own.rows), np.nan)) for own in alike]
+        )
         if kind == "choice" and (wrong := (given * (1 - given) != 0) & ~np.isnan(given)).any():
             raise InputError(
                 f"response, row {rows[wrong][0] + 1}: {given[wrong][0]:g} is no choice about "
@@ -64,10 +66,19 @@ def _check_prior(
         is_root = name in beliefs.truths and [*filter(beliefs.is_drawn, above)] == [name]
         is_bounded = all(np.isfinite(parameters[k]).all() for k in above if k in parameters)
         is_told = all(k in condition.known for k in above if k in beliefs.inputs)
-        if not (is_root and is_bounded and is_told) or equation.is_discrete or np.isnan(shown).all():
+        if (
+            not (is_root and is_bounded and is_told)
+            or equation.is_discrete
+            or np.isnan(shown).all()
+        ):
             continue
-        trials = (Values(beliefs.equations, {**starts, **condition.known, **end}) for end in [{}, *ends])
-        if all(np.nanmedian(in_prior_sd(equation, equation.arguments_at(own), shown)) > _FAR for own in trials):
+        trials = (
+            Values(beliefs.equations, {**starts, **condition.known, **end}) for end in [{}, *ends]
+        )
+        if all(
+            np.nanmedian(in_prior_sd(equation, equation.arguments_at(own), shown)) > _FAR
+            for own in trials
+        ):
             raise InputError(
                 f"column '{name}' holds about {np.nanmedian(shown):.3g}, far outside the observer's "
                 f"prior for it; give the column in the equations' units, or widen that prior's limits"
