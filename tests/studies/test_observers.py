@@ -155,8 +155,9 @@ def test_a_poisson_number_of_spikes_is_decoded_as_in_a_simulation(prior):
         sums = (np.exp(1j * rng.vonmises(0, 3, (n, 14))) * (np.arange(14) < counts[:, None])).sum(
             axis=1
         )
-        reports = np.where(counts, np.angle(sums), rng.uniform(-np.pi, np.pi, n))
-        right = stats.vonmises.pdf(table[["response"]].to_numpy() - reports, 25).mean(axis=1)
+        reports = np.angle(sums[counts > 0])
+        right = stats.vonmises.pdf(table[["response"]].to_numpy() - reports, 25).sum(axis=1) / n
+        right += np.exp(-2.5) / (2 * np.pi)
     else:
         variances = np.where(counts, 1 / (1 / 4 + 1 / 0.36) / counts.clip(1), 4) + 0.04
         right = stats.norm.pdf(table[["response"]].to_numpy(), 0, variances**0.5).mean(axis=1)

@@ -123,7 +123,7 @@ def test_which_variables_are_angles():
         "t ~ von_mises(3, 1); x ~ normal(0, 1); k ~ bernoulli(0.5); turned = t + x; twice = -2*t\n"
         "gated = k*t; aim = atan2(x, 1); half = t/2; scaled = x*t; east = cos(t); y ~ normal(t, 1)"
     )
-    assert model.angle_names == ("t", "turned", "twice", "gated", "aim")
+    assert model.angle_names == ("t", "turned", "gated", "aim")
     assert model.sample(100, rng=0)[list(model.angle_names)].abs().max(axis=None) <= np.pi
 
 
@@ -187,3 +187,14 @@ def test_a_very_sharp_angle_keeps_its_digits():
 def test_a_slice_of_the_random_search(seed):
     verdicts = random_search.judge_circles(seed)
     assert [each.settled and each.gap < 0.1 for each in verdicts] == [True, True]
+
+
+def test_a_multiple_of_an_angle_is_one_only_where_it_is_used_as_one():
+    text = "t ~ von_mises(3, 4); twice = 2*t; y ~ von_mises(twice, 1); level = 300 + 20*t"
+    model, t = sp.parse_equations(text), np.linspace(-np.pi, np.pi, 200_001)
+    assert model.angle_names == ("t", "twice", "y")
+    weights = np.exp(4 * np.cos(t - 3) + np.cos(2 * t))
+    right = 300 + 20 * np.average(t, weights=weights)
+    assert sp.exact(model, {"y": 0}).mean["level"].item() == pytest.approx(right, abs=1e-2)
+    drawn = sp.sample(sp.compile_circuit(model), {"y": 0}, rng=0)
+    assert drawn.mean["level"].item() == pytest.approx(right, abs=0.1 * drawn.sd["level"].item())

@@ -52,7 +52,8 @@ building_options = common.options(
         "--code",
         ["mean", "population", "sampling"],
         "Whether a variable's cells hold one number, a probability for each value, or one draw at "
-        "a time.  [default: mean; if discrete, population; if nonlinear with lag(), sampling]",
+        "a time.  [default: mean; if discrete, population; if nonlinear with lag(), population if "
+        "it fits, and else sampling]",
     ),
     choice(
         "--dynamics",

@@ -91,7 +91,10 @@ def circuit_account(
     given = [given] if isinstance(given, str) else given
     evidence = dict(given) if isinstance(given, Mapping) else {each: each for each in given}
     parameters = dict(parameters or {})
-    if len(sensed) or report is not None or world is not None:
+    is_of_estimates = isinstance(model, str) and bool(
+        {"n_spikes", "noise_sd"} & {*parameters} or "n_spikes" in responders.words_in(model)
+    )
+    if len(sensed) or report is not None or world is not None or is_of_estimates:
         if sensory_sd or not isinstance(model, str):
             raise InputError(
                 "an account of estimates takes equation text, and sensed in place of sensory_sd; "

@@ -189,3 +189,11 @@ def test_refusals():
     for message, call in refusals.items():
         with pytest.raises(sp.InputError, match=message):
             call()
+
+
+def test_a_known_input_has_no_cell_whose_death_would_lose_the_answer():
+    model = sp.parse_equations("u ~~ flat; x ~ laplace(0, 1); y ~ normal(x + u, 1)")
+    circuit = sp.compile_circuit(model, code="population")
+    for seed in range(4):
+        belief = sp.settle(sp.lesion(circuit, 0.6, rng=seed), {"u": 1, "y": 1}, on_failure="flag")
+        assert abs(belief.mean["x"].item()) < 0.5

@@ -1,6 +1,7 @@
 """What each format version stored still opens, whole, and answers as it did."""
 
 import dataclasses
+import inspect
 import json
 from collections import Counter
 from dataclasses import replace
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 
 import synaprior as sp
+from synaprior.studies.observing.account import observer_account
 from synaprior.io.archives.migrations import FORMAT_VERSION, migrated
 from synaprior.io.archives.schema import CODECS, STORED
 
@@ -65,6 +67,9 @@ QUESTIONS = {
     "likelihood_fit": lambda fit: fit.log_likelihood(TRIAL.assign(response=0.45)),
     "percent_fit": lambda fit: fit.log_likelihood(
         TRIAL.assign(prior=30, likelihood_h1=80, likelihood_h2=40, response=1)
+    ),
+    "observer_fit": lambda fit: fit.log_likelihood(
+        pd.DataFrame({"participant": ["a", "b"], "x": [2.0, -3], "response": [1.0, -4]})
     ),
     "rival_fit": lambda fit: fit.predict(TRIAL),
     "rating_fit": lambda fit: [
@@ -138,7 +143,9 @@ def test_every_class_and_version_has_a_fixture():
 
 @pytest.mark.parametrize("codec", CODECS.values(), ids=CODECS)
 def test_the_schema_holds_every_field(codec):
-    if dataclasses.is_dataclass(codec.cls):
+    if codec.name == "ObserverAccount":  # Its other fields follow from these.
+        fields = set(inspect.signature(observer_account).parameters)
+    elif dataclasses.is_dataclass(codec.cls):
         fields = {field.name for field in dataclasses.fields(codec.cls)}
     else:
         fields = set(codec.cls().get_params())

@@ -95,3 +95,11 @@ def test_a_built_model_survives_text_and_an_archive(tmp_path):
         "y ~ binomial(n, normal_cdf(min(x, 1)))"
     )
     assert sp.load(tmp_path / "circuit.npz").model.sample(50, rng=0).equals(typed.sample(50, rng=0))
+
+
+def test_a_probit_on_a_line_of_its_own_keeps_its_upper_tail():
+    model = sp.parse_equations("x ~ normal(20, 0.92); p = normal_cdf(x); y ~ bernoulli(p)")
+    x = np.linspace(0, 20, 20_001)
+    weights = stats.norm.pdf(x, 20, 0.92) * stats.norm.sf(x)
+    found = sp.exact(model, {"y": 0}).mean["x"].item()
+    assert found == pytest.approx(np.average(x, weights=weights), abs=1e-5)

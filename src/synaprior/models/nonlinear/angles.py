@@ -1,8 +1,8 @@
 """Which variables are angles, and which equations jump as an angle goes round.
 
 A von Mises variable is an angle, and so is ``atan2``. So is a sum with an angle in it, and a whole
-multiple of one that is used as an angle. Its sine and cosine are ordinary numbers. Any other use sees its value in
-(-pi, pi], and so jumps at pi.
+multiple of one that is used as an angle. Its sine and cosine are ordinary numbers. Any other use
+sees its value in (-pi, pi], and so jumps at pi.
 """
 
 from collections.abc import Collection, Mapping

@@ -53,7 +53,7 @@ class ObserverAccount(Account):
         span = (numbers.min(), numbers.max()) if len(numbers) and np.ptp(numbers) else (-1.0, 1.0)
         size = numbers.std() if len(numbers) and np.ptp(numbers) else 1.0
         motor = (
-            {"noise_sd": (0.15 * size, 0.002 * size, 3 * size)} if (kinds != "choice").any() else {}
+            {"noise_sd": (0.15 * size, 0.01 * size, 3 * size)} if (kinds != "choice").any() else {}
         )
         parameters = {**self.parameters, **motor, "lapse": (0.01, 1e-4, 0.5)} | dict(
             self.parameters
@@ -117,11 +117,12 @@ class ObserverAccount(Account):
                 np.random.default_rng([seed, rows[0]]),
             )
             is_lapse = own.random(len(rows)) < solver.anchor["lapse"]
+            low, high = self._lapses(solver.condition.kind)
             if not isinstance(found, Mixture):
                 return 1.0 * (own.random(len(rows)) < np.where(is_lapse, 0.5, found))
             return np.where(
                 is_lapse,
-                own.uniform(*self._lapses(solver.condition.kind), len(rows)),
+                own.uniform(low, high, len(rows)),
                 found.draw(own),
             )
 
@@ -205,7 +206,8 @@ def observer_account(
         (least, most), (_, low, high) = (OWN | MOTOR)[key], parameters[key]
         if low < least or high > most:
             raise InputError(
-                f"parameter '{key}' runs from {low:g} to {high:g}; keep it within {least:g} and {most:g}"
+                f"parameter '{key}' runs from {low:g} to {high:g}; keep it within {least:g} and "
+                f"{most:g}"
             )
     asked = [query] * (query not in beliefs.equations)
     account = ObserverAccount(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from synaprior.models.graph import are_numbered
 from synaprior.models.nonlinear.expressions import variables_in
 from synaprior.studies.observing.equations import OWN, Beliefs
 from synaprior.support.checks import Floats, Indices, numeric
-from synaprior.support.names import NameIndex, listing
+from synaprior.support.names import NameIndex
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +43,9 @@ def conditions_in(trials: Trials, beliefs: Beliefs, query: str) -> list[Conditio
         for name, column in (names | dict(beliefs.given)).items()
     }
     if named := [k for k in columns if not are_numbered(beliefs.world[k].states)]:
-        raise InputError(
-            f"'{named[0]}' has a column, so its states must be 0, 1, ...; leave them unnamed"
-        )
+        raise InputError(f"'{named[0]}' has a column, so leave its states unnamed, as 0, 1, ...")
     causes = {name: _causes(beliefs, name, name, columns) for name in beliefs.sensed}
-    is_there = [
+    is_there: list[Any] = [
         np.isfinite(
             [np.zeros(len(trials.unit)), *(columns[k] for k in own if k not in beliefs.inputs)]
         ).all(axis=0)
@@ -91,7 +90,7 @@ def _causes(beliefs: Beliefs, sensor: str, name: str, columns: Mapping[str, Floa
             wanted = [name] * (name != sensor and name in beliefs.truths) + [parent]
             raise InputError(
                 f"'{sensor}' arises from the true {wanted[0]}, and the table has no such column; "
-                f"add one for {listing(wanted).replace(', ', ' or ')}, or give its true equation in world"
+                f"add one for {' or '.join(wanted)}, or give its true equation in world"
             )
         else:
             found += _causes(beliefs, sensor, parent, columns)

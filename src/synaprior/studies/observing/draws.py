@@ -8,11 +8,11 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from synaprior.studies.observing.mixtures import BLUR, Mixture
+from synaprior.studies.observing.mixtures import BLUR, Mixture, Weights
 from synaprior.support.checks import Floats
 from synaprior.support.circular import TURN
 
-_MOST_FREQUENCIES, _RING_CELLS, _RING_DRAWS, _MOST_ON_A_RING = 256, 360, 4096, 64
+_MOST_FREQUENCIES, _RING_CELLS, _RING_DRAWS, _MOST_ON_A_RING = 256, 240, 4096, 32
 
 
 class Counts(NamedTuple):
@@ -39,15 +39,18 @@ class Counts(NamedTuple):
         chances = special.softmax(special.xlogy(numbers, mean) - special.gammaln(numbers + 1))
         return cls(numbers.astype(int).tolist(), chances)
 
-    def majority(self, chances: Floats, prior: float) -> Floats:
+    def majority(self, chances: Floats, prior: Floats) -> Any:
         """The chance that most draws say yes. A tie is broken at random."""
         halves = ((n + 1) // 2 for n in self.numbers)
         each = (special.betainc(k, k, chances) if k else prior + 0 * chances for k in halves)
         return sum(weight * own for weight, own in zip(self.chances, each, strict=True))
 
 
-def by_trial(first: Floats, second: Floats, table: Floats) -> Floats:
-    """From [first's value, second's value, ...] to its average for each trial."""
+def by_trial(weights: Weights, table: Floats) -> Floats:
+    """From [first's value, second's value, number] to its average for each trial."""
+    first, second = weights
+    if len(table) == 1:
+        return second @ table[0]
     mixed = (first @ table.reshape(len(table), -1)).reshape(*second.shape, -1)
     return (second[:, None] @ mixed)[:, 0]
 
@@ -57,12 +60,14 @@ class Posteriors(NamedTuple):
     chances: Floats  # [first's value, second's value, query's value]
     prior: Floats
 
-    def on_a_line(
-        self, weights: list[Floats], counts: Counts, noise: float, fineness: float
-    ) -> Mixture:
+    def drawn_once(self, weights: Weights, noise: float, is_angle: bool, is_whole: bool) -> Mixture:
+        mixed = np.ones((len(weights[0]), 1)), by_trial(weights, self.chances)
+        return Mixture.of(mixed, self.values[None], noise, is_angle, () if is_whole else (1,))
+
+    def on_a_line(self, weights: Weights, counts: Counts, noise: float, fineness: float) -> Mixture:
         """The characteristic function of a mean of n draws is the posterior's, to the power n."""
         values, ones = self.values, np.ones((len(weights[0]), 1))
-        usual = by_trial(*(own.mean(axis=0, keepdims=True) for own in weights), self.chances)[0]
+        usual = np.einsum("i,j,ijk", *(own.mean(axis=0) for own in weights), self.chances)
         shares = (usual + self.prior * counts.chances[0] * (counts.numbers[0] == 0)).cumsum()
         low, high = values[np.searchsorted(shares, shares[-1] * np.array([1e-7, 1 - 1e-7]))]
         centre, length = (low + high) / 2, 1.2 * (high - low) + 16 * noise
@@ -75,25 +80,23 @@ class Posteriors(NamedTuple):
             total = total + chance * own ** max(count, 1)
         total = np.broadcast_to(total, (*self.chances.shape[:2], n + 1)).copy().view(float)
         # The noise is added here, but for the little that covers the gaps between the cells.
-        step, transforms = length / (4 * n), by_trial(*weights, total).view(complex)
+        step, transforms = length / (4 * n), by_trial(weights, total).view(complex)
         transforms *= np.exp(-(noise**2 - (BLUR * step) ** 2) * frequencies**2 / 2)
         chances = np.fft.fftshift(np.fft.irfft(transforms, 4 * n), axes=1)
         means = centre + step * np.arange(-2 * n, 2 * n)[None]
         return Mixture(ones, chances, means, np.full(means.shape, BLUR * step), False)
 
-    def on_a_ring(
-        self, weights: list[Floats], counts: Counts, noise: float, fineness: float
-    ) -> Mixture:
+    def on_a_ring(self, weights: Weights, counts: Counts, noise: float, fineness: float) -> Mixture:
         """The direction of a sum of unit vectors has no such form, so it is simulated."""
         chances, n_cells = self.chances.reshape(-1, len(self.values)), int(_RING_CELLS * fineness)
-        n_draws = 2 ** max(6, round(math.log2(_RING_DRAWS * fineness**4 / math.sqrt(len(chances)))))
+        n_draws = 2 ** max(6, round(math.log2(_RING_DRAWS * fineness**2 / math.sqrt(len(chances)))))
         table, angles = np.zeros((len(chances), n_cells)), self.values.tobytes()
         for count, chance in zip(*counts, strict=True):
             own = chances if count else self.prior[None]
             table += chance * _directions(angles, own.tobytes(), max(count, 1), n_draws, n_cells)
-        mixed = by_trial(*weights, table.reshape(*self.chances.shape[:2], n_cells))
+        mixed = by_trial(weights, table.reshape(*self.chances.shape[:2], n_cells))
         means = TURN * np.arange(n_cells)[None] / n_cells
-        return Mixture.of(np.ones((len(mixed), 1)), mixed, means, noise, True, (1,))
+        return Mixture.of((np.ones((len(mixed), 1)), mixed), means, noise, True, (1,))
 
 
 @lru_cache(512)

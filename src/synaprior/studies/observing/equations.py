@@ -150,8 +150,8 @@ class Beliefs:
             }
             if name in self.given or len(kinds) > 1 or not self.is_drawn(name):
                 raise InputError(
-                    f"'{name}' is sensed, so it cannot be given, and world must draw it as the same "
-                    "kind of number"
+                    f"'{name}' is sensed, so it cannot be given, and world must draw it as the "
+                    "same kind of number"
                 )
 
 

@@ -11,7 +11,7 @@ from synaprior.support.circular import TURN, wrapped
 from synaprior.support.jit import kernel
 
 BLUR = 0.7  # Of the gap between parts. With less noise than this, their sum would ripple.
-_NEGLIGIBLE, _FURTHEST = 1e-14, 60.0  # A weight; and half a squared distance, in sd.
+Weights = tuple[Floats, Floats]  # For each sensor, [trial, sensed value].
 
 
 class Mixture(NamedTuple):
@@ -27,32 +27,18 @@ class Mixture(NamedTuple):
 
     @classmethod
     def of(
-        cls,
-        first: Floats,
-        second: Floats,
-        means: Floats,
-        noise: float,
-        is_angle: bool,
-        axes: tuple[int, ...],
+        cls, weights: Weights, means: Floats, noise: float, is_angle: bool, axes: tuple[int, ...]
     ) -> "Mixture":
-        """Along ``axes`` the parts stand for a continuum, so the noise is raised to cover the gaps
-        between them. A jump is no gap.
-        """
-        gaps = np.zeros(means.shape)
-        for axis in axes:
-            steps = (abs(wrapped(np.roll(means, k, axis) - means, is_angle)) for k in (-1, 1))
-            gaps = np.fmax(gaps, np.minimum(*steps))
-        return cls(
-            first, second, means, noise * (1 + (BLUR * gaps / noise) ** 16) ** (1 / 16), is_angle
-        )
+        return cls(*weights, means, covering(means, noise, is_angle, axes), is_angle)
 
-    def densities(self, responses: Floats) -> Floats:
+    def densities(self, responses: Floats, negligible: float) -> Floats:
+        """Parts whose weight or relative height is ``negligible`` are skipped."""
         precisions = self.sds**-2.0
         heights = (
             1 / (TURN * special.i0e(precisions)) if self.is_angle else np.sqrt(precisions / TURN)
         )
         parts = (np.ascontiguousarray(own) for own in (*self[:3], precisions, heights, responses))
-        return _summed(*parts, self.is_angle)
+        return _summed(*parts, self.is_angle, negligible)
 
     def mean(self) -> Floats:
         values = np.exp(1j * self.means) if self.is_angle else self.means
@@ -69,6 +55,17 @@ class Mixture(NamedTuple):
         return rng.normal(self.means[part], self.sds[part])
 
 
+def covering(means: Floats, noise: float, is_angle: bool, axes: tuple[int, ...]) -> Floats:
+    """Along ``axes`` the parts stand for a continuum, so the noise is raised, smoothly, to cover
+    the gaps between them. A jump is no gap.
+    """
+    gaps = np.zeros(means.shape)
+    for axis in axes:
+        steps = (abs(wrapped(np.roll(means, k, axis) - means, is_angle)) for k in (-1, 1))
+        gaps = np.fmax(gaps, np.minimum(*steps))
+    return noise * (1 + (BLUR * gaps / noise) ** 16) ** (1 / 16)
+
+
 @kernel
 def _summed(
     first: Floats,
@@ -78,17 +75,18 @@ def _summed(
     heights: Floats,
     responses: Floats,
     is_angle: bool,
+    negligible: float,
 ) -> Floats:
-    found = np.zeros(len(responses))
+    found, furthest = np.zeros(len(responses)), -math.log(negligible)
     for trial, response in enumerate(responses):
-        others = np.flatnonzero(np.abs(second[trial]) > _NEGLIGIBLE)
-        for i in np.flatnonzero(first[trial] > _NEGLIGIBLE):
-            total, least = 0.0, _NEGLIGIBLE / first[trial, i]
+        others = np.flatnonzero(np.abs(second[trial]) > negligible)
+        for i in np.flatnonzero(first[trial] > negligible):
+            total, least = 0.0, negligible / first[trial, i]
             for j in others:
                 gap = response - means[i, j]
                 gap = 2 * math.sin(gap / 2) if is_angle else gap
                 exponent = gap * gap * precisions[i, j] / 2
-                if not exponent > _FURTHEST and abs(second[trial, j]) > least:
+                if not exponent > furthest and abs(second[trial, j]) > least:
                     total += second[trial, j] * heights[i, j] * math.exp(-exponent)
             found[trial] += first[trial, i] * total
     return found

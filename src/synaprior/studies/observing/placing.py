@@ -39,7 +39,7 @@ class _Zone(NamedTuple):
 
 
 def for_sensed(equation: Equation, arguments: list[Floats], step: Any, most: int) -> Grid:
-    """For these trials' arguments. ``step`` takes a scale and an equation, and gives the spacing."""
+    """For these trials' arguments. From a scale and its equation, ``step`` gives the spacing."""
     if equation.is_discrete:
         return _whole(len(equation.states) or equation.quantile(1 - 1e-9, *arguments).max() + 1)
     middles, scales, ends = _shape_of(equation, arguments)
@@ -106,8 +106,9 @@ def in_prior_sd(equation: Equation, arguments: list[Floats], values: Floats) -> 
     return np.where(np.isnan(values), np.nan, apart * (equation.support != "circle"))
 
 
-def between(low: Floats, high: Floats, n_cells: int) -> Grid:
+def between(limits: list[Floats], n_cells: int) -> Grid:
     """Gauss and Legendre's nodes, which suit a density that stops short at its ends."""
+    low, high = limits
     if np.size(low) * np.size(high) > 1:
         raise InputError("a hidden uniform's limits depend on a hidden variable; fix them")
     nodes, weights = _legendre(n_cells)

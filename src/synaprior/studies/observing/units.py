@@ -38,8 +38,8 @@ def check(
             sizes = [np.quantile(abs(own[both]), 0.75) for own in (given, shown)]
             if sizes[1] and not 1 / _RATIO < sizes[0] / sizes[1] < _RATIO:
                 raise InputError(
-                    f"the responses reach about {sizes[0]:.3g}, and column '{query}' {sizes[1]:.3g}; "
-                    "give both in the same units"
+                    f"the responses reach about {sizes[0]:.3g}, and column '{query}' "
+                    f"{sizes[1]:.3g}; give both in the same units"
                 )
     for name in beliefs.angles & conditions[0].columns.keys():
         for own in conditions:
@@ -50,8 +50,8 @@ def check(
 def _check_radians(column: str, values: Floats, rows: np.ndarray) -> None:
     if (wrong := abs(values) > 1.5 * TURN).any():
         raise InputError(
-            f"column '{column}', row {rows[wrong][0] + 1}: {values[wrong][0]:g} is over a turn and a "
-            "half; angles are in radians, so multiply degrees by pi/180"
+            f"column '{column}', row {rows[wrong][0] + 1}: {values[wrong][0]:g} is over a turn "
+            "and a half; angles are in radians, so multiply degrees by pi/180"
         )
 
 
@@ -80,6 +80,6 @@ def _check_prior(
             for own in trials
         ):
             raise InputError(
-                f"column '{name}' holds about {np.nanmedian(shown):.3g}, far outside the observer's "
-                f"prior for it; give the column in the equations' units, or widen that prior's limits"
+                f"column '{name}' holds about {np.nanmedian(shown):.3g}, far outside its prior; "
+                "give the column in the equations' units, or widen that prior's limits"
             )

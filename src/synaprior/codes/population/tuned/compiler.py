@@ -121,6 +121,8 @@ def wire(model: Any, rule: Any, plan: Plan) -> Wiring:
 
 def _outline(factors: Factors, grids: dict[int, Grid]) -> DiscreteNetwork:
     parents = [tuple(k for k in own if k != i) for i, own in enumerate(factors.scopes)]
+    # One that hears no pool would get a clique of one cell, whose death would silence the rest.
+    parents = [own if own or i in grids else tuple(grids)[:1] for i, own in enumerate(parents)]
     return outline_of(factors.model.names, factors.model.states, parents, grids)
 
 
