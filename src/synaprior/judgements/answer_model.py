@@ -73,7 +73,9 @@ class AnswerModel:
 
     def natural(self, values: Floats) -> Floats:
         own = np.array(values[:, : self.n_own])
-        return np.exp(own, out=own, where=self.is_logged).clip(*self.account.limits()[1:])
+        return np.exp(own.clip(max=700), out=own, where=self.is_logged).clip(
+            *self.account.limits()[1:]
+        )
 
     def answers(self, trials: Trials, values: Floats) -> Floats:
         return self.account.answers(trials, self.natural(values))

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import synaprior as sp
-from synaprior.studies.observing.account import observer_account
 from synaprior.io.archives.migrations import FORMAT_VERSION, migrated
 from synaprior.io.archives.schema import CODECS, STORED
+from synaprior.studies.observing.account import observer_account
 
 FILES = sorted((Path(__file__).parents[2] / "archives").glob("*/*.npz"))
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}/{p.stem}")

@@ -68,9 +68,8 @@ def conditions_in(trials: Trials, beliefs: Beliefs, query: str) -> list[Conditio
             k for s in sensed for k in causes[s]
         ]
         for name in (k for k in used if k in beliefs.inputs and np.isnan(own[k]).any()):
-            raise InputError(
-                f"column '{name}', row {rows[np.isnan(own[name]).argmax()] + 1} is blank; fill it in"
-            )
+            row = rows[np.isnan(own[name]).argmax()]
+            raise InputError(f"column '{name}', row {row + 1} is blank; fill it in")
         known = {k: v for k, v in known.items() if not np.isnan(v)}
         found.append(
             Condition(

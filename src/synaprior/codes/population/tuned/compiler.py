@@ -132,7 +132,7 @@ def outline_of(
     """A discrete network of the same shape. A variable with no pool has one state there, and only
     brings its parents into one clique.
     """
-    labels = {i: tuple(map(str, range(len(grid.values)))) for i, grid in grids.items()}
+    labels = {i: tuple(map(repr, grid.values.tolist())) for i, grid in grids.items()}
     states = tuple(own or labels[i] if i in grids else ("",) for i, own in enumerate(named))
     shapes = [[len(states[k]) for k in (*own, i)] for i, own in enumerate(parents)]
     tables = tuple(np.broadcast_to(1 / shape[-1], shape) for shape in shapes)
