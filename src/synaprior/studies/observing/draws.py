@@ -13,6 +13,7 @@ from synaprior.support.checks import Floats
 from synaprior.support.circular import TURN
 
 _MOST_FREQUENCIES, _RING_CELLS, _RING_DRAWS, _MOST_ON_A_RING = 256, 240, 4096, 32
+_ALL_DRAWS = 2**17  # Over all the sensed values.
 
 
 class Counts(NamedTuple):
@@ -89,7 +90,8 @@ class Posteriors(NamedTuple):
     def on_a_ring(self, weights: Weights, counts: Counts, noise: float, fineness: float) -> Mixture:
         """The direction of a sum of unit vectors has no such form, so it is simulated."""
         chances, n_cells = self.chances.reshape(-1, len(self.values)), int(_RING_CELLS * fineness)
-        n_draws = 2 ** max(6, round(math.log2(_RING_DRAWS * fineness**2 / math.sqrt(len(chances)))))
+        wanted = min(_RING_DRAWS * fineness**2 / math.sqrt(len(chances)), _ALL_DRAWS / len(chances))
+        n_draws = 2 ** max(4, round(math.log2(wanted)))
         table, angles = np.zeros((len(chances), n_cells)), self.values.tobytes()
         for count, chance in zip(*counts, strict=True):
             own = chances if count else self.prior[None]
