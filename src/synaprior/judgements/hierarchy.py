@@ -23,7 +23,7 @@ _KINDS = (0, -1, 0.5, -2, -0.5, 1)  # What each adds at first to the log of the 
 _ALONE = 30.0  # An account's prior is this much wider when there is no pooling.
 _HOPELESS = 12.0  # A try that is this far behind, in log evidence, is dropped.
 _DONE = 1e-3  # A gain in log posterior that is not worth another step.
-_N_SECANTS, _N_LENGTHS = 3, 6
+_N_LENGTHS = 6
 _STUCK = 0.5  # A hoped gain that is too large to put down to a rough likelihood.
 _STEADY = 2e-3  # The same for the population, in log evidence a unit.
 
@@ -270,7 +270,7 @@ class _ThriftyTries(_Tries):
         n_tries, n = self.values.shape
         nowhere = np.full((n_tries, n), np.nan)
         self.known = Likelihoods(nowhere, nowhere, np.zeros((n_tries, n, n)))
-        self.secants = np.zeros((_N_SECANTS, 2, n_tries, n))
+        self.secant = np.zeros((2, n_tries, n))
         self.in_vain = np.zeros(n_tries)  # The gain that a search from here has failed to make.
         self.reach = self.model.spreads_on(self.trials)
 
@@ -284,8 +284,8 @@ class _ThriftyTries(_Tries):
             gradients = np.where(moved[:, None], trials.totals(scores), old.gradients)
             information = np.where(moved[:, None, None], information, old.information)
             self.known = Likelihoods(self.values.copy(), gradients, information)
-            latest = np.nan_to_num([[self.values - old.values, old.gradients - gradients]])
-            self.secants[:, :, moved] = np.vstack([self.secants[1:], latest])[:, :, moved]
+            latest = np.nan_to_num([self.values - old.values, old.gradients - gradients])
+            self.secant[:, moved] = latest[:, moved]
         return self.known
 
     def climb(self, likelihoods: Likelihoods, population: Population, kind: Indices) -> Floats:
@@ -296,13 +296,13 @@ class _ThriftyTries(_Tries):
             return logs - ((values - centres) * times(precision, values - centres)).sum(axis=1) / 2
 
         ascent = (gradients - times(precision, start - centres)) * (low < high)
-        curvature = corrected(information, self.secants) + precision
+        curvature = corrected(information, *self.secant) + precision
         sizes = np.sqrt(diagonal(curvature))
         curvature = curvature / sizes[:, None] / sizes[..., None] + 1e-8 * np.eye(len(low))
         box = (np.clip(end - start, -self.reach, self.reach) * sizes for end in (low, high))
         step = boxed_steps(curvature, ascent / sizes, *box) / sizes
         slope, before = (ascent * step).sum(axis=1), height(start, self.logs)
-        searching = tried = slope > np.maximum(_DONE, 4 * self.in_vain)
+        searching = tried = slope > np.maximum(5 * _DONE, 4 * self.in_vain)
         lengths, best = np.ones(len(start)), np.zeros(len(start))
         for _ in range(_N_LENGTHS):
             if not searching.any():

@@ -2,7 +2,7 @@
 
 The outer product of the trials' scores (Berndt et al. 1974) is the curvature only near the top,
 and only if the account is right. So it is corrected by how the gradient changed over the last
-steps (Broyden, Fletcher, Goldfarb and Shanno), and each step's length is searched for.
+step (Broyden, Fletcher, Goldfarb and Shanno), and each step's length is searched for.
 """
 
 import numpy as np
@@ -12,15 +12,14 @@ from synaprior.judgements.population import times
 from synaprior.support.checks import Floats
 
 
-def corrected(curvature: Floats, secants: Floats) -> Floats:
-    """A secant is [2, try, parameter]: a step, and how far the gradient fell over it."""
-    for step, fall in secants:
-        expected = times(curvature, step)
-        seen, assumed = (step * fall).sum(axis=1), (step * expected).sum(axis=1)
-        is_bent = (seen > 1e-3 * assumed) & (assumed > 0)
-        for change, size in ((fall, seen), (expected, -assumed)):
-            scaled = change / np.where(is_bent, size, np.inf)[:, None]
-            curvature = curvature + change[:, :, None] * scaled[:, None, :]
+def corrected(curvature: Floats, step: Floats, fall: Floats) -> Floats:
+    """So that it agrees with the ``fall`` in each try's gradient over its last ``step``."""
+    expected = times(curvature, step)
+    seen, assumed = (step * fall).sum(axis=1), (step * expected).sum(axis=1)
+    is_bent = (seen > 1e-3 * assumed) & (assumed > 0)
+    for change, size in ((fall, seen), (expected, -assumed)):
+        scaled = change / np.where(is_bent, size, np.inf)[:, None]
+        curvature = curvature + change[:, :, None] * scaled[:, None, :]
     return curvature
 
 
