@@ -16,6 +16,7 @@ from .observers import likelihoods as likelihoods
 from .observers import neglect as neglect
 from .recordings import raster as raster
 from .recordings import spike_statistics as spike_statistics
+from .responses import estimates as estimates
 from .tracks import track as track
 from .tuning import tuning_curves as tuning_curves
 from .wirings import wiring as wiring

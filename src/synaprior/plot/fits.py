@@ -8,6 +8,7 @@ from synaprior.errors import InputError
 from synaprior.judgements.catalogue import outline
 from synaprior.judgements.fit import JudgementFit
 from synaprior.plot.canvas import axes, facets, literal
+from synaprior.plot.responses import estimates
 from synaprior.plot.style import BLUE, StyledFigure
 from synaprior.support.names import suggestion
 
@@ -20,8 +21,10 @@ def judgements(fit: JudgementFit, *, participant: object = None, ax: Axes | None
     """The mean answer and the account's, bin by bin, for everyone or for one ``participant``.
 
     They are drawn against Bayes' answer, or if there is none, against the account's. One person's
-    are drawn over their trials, if the account has memory.
+    are drawn over their trials, if the account has memory. Estimates are drawn by ``estimates``.
     """
+    if fit.response == "estimate":
+        return estimates(fit, participant=participant, ax=ax)
     trials = _about_h1(fit)
     if participant is not None:
         names = trials["participant"].astype(str)
@@ -107,6 +110,8 @@ def parameters(fit: JudgementFit, *, ax: Axes | None = None) -> Axes:
     table = fit.parameters.drop(columns=["n_trials", "rmse", "log_likelihood"])
     table = table.select_dtypes("number").dropna(axis=1, how="all")
     label = f"fitted value (a dot per {fit.by}, and a bar at the median)"
+    if fit.response == "estimate" and table.shape[1] > 1:
+        return _on_own_scales(table, label, ax)
     ax = axes(ax, (6.4, 1.4 + 0.45 * table.shape[1]), xlabel=label, title=literal(fit.name))
     for row, (_, values) in enumerate(table.items()):
         jitter = np.random.default_rng(row).uniform(-0.3, 0.3, len(values))
@@ -115,6 +120,22 @@ def parameters(fit: JudgementFit, *, ax: Axes | None = None) -> Axes:
     ax.set_yticks(range(table.shape[1]), list(map(literal, table.columns)))
     if table.empty:
         ax.text(0.5, 0.5, "no parameter is identified", ha="center")
+    return ax
+
+
+def _on_own_scales(table: pd.DataFrame, label: str, ax: Axes | None) -> Axes:
+    """The parameters of estimates have units, so each gets a panel."""
+    is_own, (ax, grid) = ax is None, facets(ax, table.shape[1])
+    jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(table))
+    for panel, (name, values) in zip(grid, table.items(), strict=True):
+        panel.scatter(values, jitter, 16, BLUE, alpha=0.6, lw=0)
+        panel.vlines(values.median(), -0.4, 0.4, "k")
+        panel.set(title=literal(name), yticks=[])
+        panel.spines["left"].set_visible(False)
+        panel.locator_params(axis="x", nbins=4)
+    if is_own:
+        ax.figure.figure.set_figheight(ax.figure.figure.get_figheight() / 2 + 0.3)
+        ax.figure.supxlabel(label, fontsize=10)
     return ax
 
 

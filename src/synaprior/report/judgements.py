@@ -8,15 +8,19 @@ import pandas as pd
 from synaprior import plot
 from synaprior.judgements.comparison import SAME
 from synaprior.judgements.fit import RELIABLE, JudgementFit
+from synaprior.judgements.replicas import tasks_of
+from synaprior.plot import responses
 from synaprior.plot.fits import people, recovery
 from synaprior.report.page import Page, Section
 
 _PEOPLE_A_FIGURE, _MOST_PEOPLE = 36, 300
+_MOST_ROWS = 64  # Of people's estimates, over all tasks.
 _GREY = "Grey accounts are clearly worse than the best."
 _RESPONSES = {
     "normal": "Answers have normal noise, and stop at 0 and 1.",
     "choice": "Answers are choices, with lapses.",
     "rounded": "Answers are rounded reports, on the scale 0, 0.01, ..., 1.",
+    "estimate": "For an estimate it is a density, in the table's own units.",
 }
 
 
@@ -32,11 +36,17 @@ def most_telling(fits: Mapping[str, JudgementFit], scores: pd.DataFrame) -> Judg
 
 
 def judgement_page(
-    fits: Mapping[str, JudgementFit], scores: pd.DataFrame, checks: Mapping[str, pd.DataFrame]
+    fits: Mapping[str, JudgementFit],
+    scores: pd.DataFrame,
+    checks: Mapping[str, pd.DataFrame],
+    against: str | None = None,
+    split: str | None = None,
 ) -> Page:
     """``checks`` may hold the tables groups, parameter_recovery and model_recovery."""
     best = best_of(fits, scores)
-    summary, sections = _comparison(best, fits, scores)
+    is_estimate = best.response == "estimate"
+    shown = _estimates(best, against, split) if is_estimate else _judgements(best)
+    summary, sections = _comparison(best, fits, scores, shown)
     if "groups" in checks:
         text = (
             "Each row is the first group's mean less the second's, with a 95% interval over "
@@ -48,19 +58,22 @@ def judgement_page(
     count = best.table["participant"].nunique() if "participant" in best.table else 1
     who = f"{count:,} participant{'s' * (count > 1)}"
     summary = f"{len(best.trials):,} answers from {who}. {summary}"
-    return Page("Accounts of probability judgement", summary, sections)
+    return Page(
+        f"Accounts of {'estimates' if is_estimate else 'probability judgement'}", summary, sections
+    )
 
 
 def _comparison(
-    best: JudgementFit, fits: Mapping[str, JudgementFit], scores: pd.DataFrame
+    best: JudgementFit, fits: Mapping[str, JudgementFit], scores: pd.DataFrame, shown: list[Section]
 ) -> tuple[str, list[Section]]:
     controlled = scores[scores["control"].notna()]
+    shared = "the same folds" if best.response == "estimate" else "this response model"
     sections = [
         Section(
             "The comparison",
             "The score is the log likelihood an answer on problems that were held out, averaged "
-            f"over people. Higher is better. {_RESPONSES[best.response]} Every account has this "
-            f"response model, and {'all are' if best.pooling else 'none is'} pooled across people. "
+            f"over people. Higher is better. {_RESPONSES[best.response]} Every account has "
+            f"{shared}, and {'all are' if best.pooling else 'none is'} pooled across people. "
             + _GREY,
             [plot.comparison(scores)],
             scores.loc[:, :"bic"].reset_index(),
@@ -70,15 +83,7 @@ def _comparison(
         text = "A control has the same freedom and no network. The margin is paired, at 95%."
         table = controlled[["control", "over_control", "control_margin"]].reset_index()
         sections.append(Section("What the networks add", text, table=table))
-    lines = "Blue is the mean answer in each bin, and orange the account's, fitted to all rows."
-    if "participant" in best.table and best.table["participant"].nunique() > _MOST_PEOPLE:
-        lines += f" These are the first {_MOST_PEOPLE} people."
-    beside = "exact inference" if "bayes" in best.trials else best.name
-    sections += [
-        Section(f"Beside {beside}", figures=[plot.judgements(best)]),
-        Section("Each person", lines, people(best, _PEOPLE_A_FIGURE, _MOST_PEOPLE)),
-        _parameters(most_telling(fits, scores)),
-    ]
+    sections += [*shown, _parameters(most_telling(fits, scores))]
     for modules in [fit.modules for fit in fits.values() if fit.modules is not None][:1]:
         figures = [plot.topology(modules.module_1), plot.learning_curve(modules.module_1)]
         text = (
@@ -98,6 +103,36 @@ def _comparison(
         verb = ("beats" if gain > 0 else "loses to") if is_clear else "cannot be told apart from"
         summary += f" The {name} network {verb} its control."
     return summary, sections
+
+
+def _judgements(fit: JudgementFit) -> list[Section]:
+    lines = "Blue is the mean answer in each bin, and orange the account's, fitted to all rows."
+    beside = "exact inference" if "bayes" in fit.trials else fit.name
+    figures = people(fit, _PEOPLE_A_FIGURE, _MOST_PEOPLE)
+    return [
+        Section(f"Beside {beside}", figures=[plot.judgements(fit)]),
+        Section("Each person", lines + _the_first(fit, _MOST_PEOPLE), figures),
+    ]
+
+
+def _estimates(fit: JudgementFit, against: str | None, split: str | None) -> list[Section]:
+    tasks = list(tasks_of(fit, against, split))
+    most = max(_MOST_ROWS // len(tasks), 12)
+    figures = [figure for task in tasks for figure in responses.people(task, fit.name, most)]
+    everyone = (
+        "Dots are means over people, with their standard errors, and bars are all the responses. "
+        "Lines are the same for responses that were simulated from the fit to all rows."
+    )
+    each = "The same, with standard errors over each person's trials." + _the_first(fit, most)
+    return [
+        Section(f"Beside {fit.name}", everyone, [responses.overview(tasks, fit.name)]),
+        Section("Each person", each, figures),
+    ]
+
+
+def _the_first(fit: JudgementFit, most: int) -> str:
+    is_cut = "participant" in fit.table and fit.table["participant"].nunique() > most
+    return f" These are the first {most} people." * is_cut
 
 
 def _parameters(fit: JudgementFit) -> Section:
