@@ -16,6 +16,7 @@ from synaprior.cli.reporting import pages, write_report
 if TYPE_CHECKING:
     import pandas as pd
 
+    from synaprior.judgements.account import Account
     from synaprior.judgements.fit import JudgementFit
 
 _USUAL_NOISE = 0.15
@@ -32,6 +33,17 @@ _FOR_MANY_HYPOTHESES = (
     "TEXT",
     "neural, decay, forgetting, or a rival such as grether.  [default: all that suit TABLE]",
 )
+@repeated("--model", "FILE", "An observer's equations, to fit to estimates.", type=FILE)
+@text("--query", "NAME", "The variable that people report, or a column that names one.")
+@repeated("--sensed", "NAME", "A variable that people sense, and TABLE does not hold.")
+@repeated("--given", "NAME", "A variable whose evidence is in TABLE.")
+@repeated(
+    "--estimate",
+    "[mean|mode|sample]",
+    "What each model reports. Repeat it to compare.  [default: mean]",
+    type=click.Choice(["mean", "mode", "sample"]),
+)
+@common.file("--world", "The true equations of what is sensed, if people believe others.")
 @choice(
     "--response",
     ["normal", "choice", "rounded"],
@@ -74,9 +86,13 @@ def fit(args: Arguments) -> None:
     The columns' roles are participant, prior, likelihood_h1, likelihood_h2 and response, and
     optionally problem, condition, delay and n_draws. The forgetting account reads trial and
     feedback, and needs no prior. More hypotheses take likelihood_h3, and prior_h1 and so on.
+
+    With --model, the responses are estimates, such as places, angles or times. Its lines such as
+    sd = free(1, 0.1, 10) are the parameters, and the true stimuli are in columns that have their
+    variables' names.
     """
     from synaprior.io.files import naming
-    from synaprior.io.tables.judgements import read_judgements
+    from synaprior.io.tables.judgements import read_estimates, read_judgements
     from synaprior.judgements.catalogue import by_name, outline
     from synaprior.judgements.studies import columns_read
     from synaprior.support.progress import progress
@@ -94,15 +110,18 @@ def fit(args: Arguments) -> None:
             "--recover alone"
         )
     scales = {k: _scale(typed) for k, typed in common.assignments(args.scale, "--scale").items()}
-    names = list(by_name(list(dict.fromkeys(args.account)) or _suited(args, columns)))
-    reads = columns_read(map(outline, names))
-    rows = read_judgements(args.table, columns, missing=args.missing, reads=reads, groups=groups)
+    named = by_name([*_observers(args), *args.account] or _suited(args, columns))
+    accounts = list(named.values())
+    reads = columns_read(map(outline, accounts))
+    reads += [name for account in accounts for name in outline(account).may_read]
+    read = read_estimates if args.model else read_judgements
+    rows = read(args.table, columns, missing=args.missing, reads=reads, groups=groups)
     method = args.pick("response", "pooling")
     method.update(columns=columns, scales=scales, rng=args.seed)
 
     def each(doing: str, function: Any, **options: Any) -> dict[str, Any]:
-        accounts = progress(doing, names, total=len(names))
-        return {name: function(rows, name, **_for(name, method), **options) for name in accounts}
+        pairs = progress(doing, named.items(), total=len(named))
+        return {name: function(rows, own, **_for(own, method), **options) for name, own in pairs}
 
     checks: dict[str, pd.DataFrame] = {}
     with naming(args.table):
@@ -111,7 +130,7 @@ def fit(args: Arguments) -> None:
             checks["groups"] = _stacked(each("comparing groups", sp.compare_groups, group=group))
         fits = each("fitting", sp.fit_judgements, by=by)
         scores = sp.compare_accounts(
-            rows, names, by=by, folds=args.folds, n_jobs=args.jobs, **method
+            rows, accounts, by=by, folds=args.folds, n_jobs=args.jobs, **method
         )
         common.emit(scores.reset_index(), style)
         if groups and style == "table":
@@ -120,9 +139,9 @@ def fit(args: Arguments) -> None:
         if recover is not None:
             design = {"by": by, "noise": None if recover == _USUAL_NOISE else recover}
             found = each("recovering parameters", sp.recover_parameters, **design)
-            leading = [name for name in scores.index if name in fits][:_N_CONFUSED]
-            confused = leading if args.response else names
-            design |= _for(max(confused, key=lambda name: outline(name).memory), method)
+            leading = [named[name] for name in scores.index if name in fits][:_N_CONFUSED]
+            confused = leading if args.response or args.model else accounts
+            design |= _for(max(confused, key=lambda own: outline(own).memory), method)
             shares = sp.recover_accounts(rows, confused, n_jobs=args.jobs, **design)
             checks |= {
                 "parameter_recovery": _stacked(found),
@@ -159,6 +178,31 @@ def _write(
     common.emit(_stacked(intervals), output=args.output / "intervals.csv")
 
 
+def _observers(args: Arguments) -> list[Account]:
+    """One for each model and estimate, named after its file."""
+    from synaprior.io.files import decode, naming, read_bytes
+
+    if not args.model:
+        if args.query or args.sensed or args.given or args.estimate or args.world:
+            raise click.UsageError("these options describe an observer; give --model FILE too")
+        return []
+    if args.account or not args.query:
+        raise click.UsageError(
+            "--model takes --query NAME, for what people report, and no --account"
+        )
+    world, found = decode(read_bytes(args.world)) if args.world else "", []
+    options = args.pick("query", "sensed", "given")
+    for path in dict.fromkeys(args.model):
+        equations, reports = decode(read_bytes(path)), dict.fromkeys(args.estimate or [None])
+        with naming(path):
+            for report in reports:
+                name = f"{path.stem}_{report}" if len(reports) > 1 else path.stem
+                found += [
+                    sp.circuit_account(name, equations, report=report, world=world, **options)
+                ]
+    return found
+
+
 def _scale(typed: str) -> object:
     if typed == "density":
         return typed
@@ -186,11 +230,12 @@ def _suited(args: Arguments, columns: dict[str, str]) -> list[str]:
     return [*(_FOR_MANY_HYPOTHESES.split() if "likelihood_h3" in has else ACCOUNTS), *learning]
 
 
-def _for(name: str, options: dict[str, Any]) -> dict[str, Any]:
+def _for(account: str | Account, options: dict[str, Any]) -> dict[str, Any]:
     """The options, less the user's names for columns that only accounts with memory read."""
     from synaprior.judgements.catalogue import outline
 
-    unread = () if outline(name).memory else ("trial", "feedback")
+    own = outline(account)
+    unread = () if own.memory else {"trial", "feedback"} - {*own.reads, *own.may_read}
     return options | {"columns": {k: v for k, v in options["columns"].items() if k not in unread}}
 
 

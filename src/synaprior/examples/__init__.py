@@ -9,6 +9,7 @@ EXAMPLES = {
     "neglect": ("neglect", "A circuit and an observer neglect the same prior."),
     "balance-scale": ("balance_scale", "Biased training takes networks through children's stages."),
     "judgements": ("judgements", "Fit and compare accounts of judgement, on simulated data."),
+    "estimates": ("estimates", "Fit observers to simulated people who reproduce intervals."),
     "food": ("food", "A nonlinear circuit finds, and then samples, a food item's size."),
     "ventriloquist": ("ventriloquist", "Sight captures sound, until they are too far apart."),
     "ernst-banks": ("ernst_banks", "A cortical circuit weighs sight and touch as people do."),

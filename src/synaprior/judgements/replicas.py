@@ -36,6 +36,7 @@ def tasks_of(fit: JudgementFit, against: str | None, split: str | None) -> Itera
     cues = [k for k in account.may_read if k in numbers]
     query = getattr(account, "query", "")
     asked = table[query] if query in account.reads and query not in numbers else query
+    conditions = ["condition"] if "condition" in table and "condition" not in account.reads else []
     present = table[cues].notna()
     groups = present.assign(_kind=kinds, _query=asked)[scored].groupby(["_kind", "_query", *cues])
     for (kind, title, *_), group in groups:
@@ -44,8 +45,8 @@ def tasks_of(fit: JudgementFit, against: str | None, split: str | None) -> Itera
         inputs = [k for k in account.reads if k not in outputs and own[k].nunique() > 1]
         name, x = _abscissa(own, against, title, shown, [k for k in inputs if k in numbers])
         x = fit._predicted[at] if x is None else wrapped(x) if kind == "angle" else x
-        lines = _lines(own, split, [k for k in inputs if k != name])
-        title += f", shown {listing(shown)}" if len(present.drop_duplicates()) > 1 else ""
+        lines = _lines(own, split, [k for k in (*inputs, *conditions) if k != name])
+        title += f", shown {listing(shown)}" if (present.nunique() > 1).any() else ""
         for column in outputs:
             if not pd.api.types.is_numeric_dtype(table[column]):
                 continue
@@ -93,7 +94,7 @@ def _lines(rows: pd.DataFrame, split: str | None, inputs: list[str]) -> pd.Serie
     if split is not None and (split not in rows or rows[split].nunique() > _MOST_LINES):
         raise InputError(
             f"split is '{split}'; give a column with up to {_MOST_LINES} values that the fit kept, "
-            f"from {listing(list(rows), 20)}"
+            f"from {listing(list(rows), 20)}, or fit with columns={ {'condition': split} }"
         )
     lines = pd.Series("", rows.index)
     for name in inputs if split is None else [split]:

@@ -36,16 +36,12 @@ def most_telling(fits: Mapping[str, JudgementFit], scores: pd.DataFrame) -> Judg
 
 
 def judgement_page(
-    fits: Mapping[str, JudgementFit],
-    scores: pd.DataFrame,
-    checks: Mapping[str, pd.DataFrame],
-    against: str | None = None,
-    split: str | None = None,
+    fits: Mapping[str, JudgementFit], scores: pd.DataFrame, checks: Mapping[str, pd.DataFrame]
 ) -> Page:
     """``checks`` may hold the tables groups, parameter_recovery and model_recovery."""
     best = best_of(fits, scores)
     is_estimate = best.response == "estimate"
-    shown = _estimates(best, against, split) if is_estimate else _judgements(best)
+    shown = _estimates(best) if is_estimate else _judgements(best)
     summary, sections = _comparison(best, fits, scores, shown)
     if "groups" in checks:
         text = (
@@ -115,8 +111,8 @@ def _judgements(fit: JudgementFit) -> list[Section]:
     ]
 
 
-def _estimates(fit: JudgementFit, against: str | None, split: str | None) -> list[Section]:
-    tasks = list(tasks_of(fit, against, split))
+def _estimates(fit: JudgementFit) -> list[Section]:
+    tasks = list(tasks_of(fit, None, None))
     most = max(_MOST_ROWS // len(tasks), 12)
     figures = [figure for task in tasks for figure in responses.people(task, fit.name, most)]
     everyone = (

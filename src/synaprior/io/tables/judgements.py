@@ -69,6 +69,30 @@ def read_judgements(
     return pd.DataFrame(found, index=np.flatnonzero(~no_trial))
 
 
+def read_estimates(
+    path: PathLike,
+    columns: Mapping[str, str],
+    *,
+    missing: MissingCodes | Declarations = (),
+    reads: Sequence[str] = (),
+    groups: str | None = None,
+) -> pd.DataFrame:
+    """As ``read_judgements``, where what the accounts read may be blank, or text, or absent."""
+    labels = [columns.get(role, role) for role in (*LABELS, groups) if role]
+    names = [columns.get(role, role) for role in ("response", *reads)]
+    table = read_pooled_table(path, [*labels, *names], labels=labels, missing=missing)
+    found: dict[str, object] = dict(table.columns)
+    for name in map(table.find, filter(table.has, labels)):
+        found[name] = replace(table, missing=set()).categories(name)
+    for name in map(table.find, filter(table.has, names)):
+        if table.has(names[0]) and name == table.find(names[0]):
+            found[name] = _answers(table, name, percent=False)
+        else:
+            read = table.numbers if table.is_numeric(name) else table.categories
+            found[name] = read(name, blanks=True)
+    return pd.DataFrame(found)
+
+
 def _answers(table: Table, name: str, percent: bool) -> Floats:
     cells: list[Any] = list(map(truth_as_number, table.columns[name]))
     table, filled = replace(table, columns={**table.columns, name: cells}), ~table.blanks(name)
