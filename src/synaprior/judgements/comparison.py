@@ -1,6 +1,7 @@
 """Comparing accounts by held-out log likelihood, each network beside its control."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -73,18 +74,28 @@ def compare_accounts(
     is_large = is_slow or len(rows) * len(named) > _WORTH_WORKERS
     jobs: Any = (-1 if is_large else 1) if n_jobs == "auto" else n_jobs
     masks = [None, *(fold == part for part in parts)]
-    tasks = [(analysis, account, mask) for account in named.values() for mask in masks]
-    results = iter(parallel_map(_fit_part, tasks, jobs, "cross-validating"))
+    # An account that starts from its control's fit follows it, so that it is made only once.
+    follows = {
+        k: v for k, v in controls.items() if named[k].warms_up and named[v] is named[k].control
+    }
+    families = [
+        [follows[k], k] if k in follows else [k] for k in named if k not in follows.values()
+    ]
+    tasks = [(analysis, [named[k] for k in own], mask) for own in families for mask in masks]
+    done = iter(parallel_map(_fit_family, tasks, jobs, "cross-validating"))
+    results = {}
+    for own in families:
+        results |= dict(zip(own, zip(*islice(done, len(masks)), strict=True), strict=True))
 
     person = units_of(rows, "participant")[0][scored]
     replicate = person if np.ptp(person) else fold[scored]  # One person has only the folds.
     logs, summary, guesses, influences = {}, {}, {}, {}
     for name in named:
-        (bic, used), influences[name] = next(results)
+        ((bic, used), influences[name]), *by_part = results[name]
         held_out = np.zeros((3, len(rows)))
-        for part in parts:
-            held_out[:, scored & (fold == part)], own = next(results)
-            influences[name] += own
+        for part, (found, influence) in zip(parts, by_part, strict=True):
+            held_out[:, scored & (fold == part)] = found
+            influences[name] += influence
         logs[name], squared, guesses[name] = held_out[:, scored]
         rmse = np.sqrt(pd.Series(squared).groupby(person).mean()).mean()
         summary[name] = pd.Series(logs[name]).groupby(replicate).mean().mean(), rmse, used, bic
@@ -144,17 +155,28 @@ def _judged(
     return scores.rename_axis("account")
 
 
-def _fit_part(analysis: Analysis, account: Account, held_out: Mask | None) -> tuple[Floats, Any]:
+def _fit_family(analysis: Analysis, family: list[Account], held_out: Mask | None) -> list[Any]:
+    seen = analysis.scored if held_out is None else analysis.scored & ~held_out
+    posterior, found = None, []
+    for account in family:
+        model, trials = analysis.model(account), analysis.trials()
+        posterior = estimate(model, trials, seen, analysis.pooling, warm=posterior)
+        found.append(_scored(analysis, account, posterior, held_out))
+    return found
+
+
+def _scored(
+    analysis: Analysis, account: Account, posterior: Posterior, held_out: Mask | None
+) -> tuple[Floats, Any]:
     """Each held-out answer's log likelihood and squared error, and whether it is a guess; and each
     person's influence on the score. With none held out, the BIC and the mean number of parameters.
     """
     if held_out is None:
-        fit = JudgementFit.to(analysis, account)
+        fit = JudgementFit.to(analysis, account, posterior)
         return np.array([fit.bic, fit.n_parameters.mean()]), 0.0
     model, trials, scored = analysis.model(account), analysis.trials(), analysis.scored
     seen, asked = scored & ~held_out, scored & held_out
     shares = asked / trials.totals(1.0 * scored).clip(1)[trials.unit]
-    posterior = estimate(model, trials, seen, analysis.pooling)
     guessed = analysis.guessed(account.control or account, seen, trials)[asked]
     if not account.memory:
         trials, shares, asked = trials.take(asked), shares[asked], asked[asked]

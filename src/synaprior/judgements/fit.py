@@ -10,7 +10,7 @@ import pandas as pd
 from synaprior.judgements.account import Account
 from synaprior.judgements.analysis import Analysis
 from synaprior.judgements.answer_model import AnswerModel
-from synaprior.judgements.hierarchy import estimate, variances_alone
+from synaprior.judgements.hierarchy import Posterior, estimate, variances_alone
 from synaprior.judgements.intervals import half_widths
 from synaprior.judgements.neural import JudgementModules
 from synaprior.judgements.rivals import RIVALS
@@ -55,10 +55,12 @@ class JudgementFit(Tabular):
     integrated_bic: Floats | None
 
     @classmethod
-    def to(cls, analysis: Analysis, account: str | Account) -> "JudgementFit":
+    def to(
+        cls, analysis: Analysis, account: str | Account, posterior: Posterior | None = None
+    ) -> "JudgementFit":
         model, trials, pooling = analysis.model(account), analysis.trials(), analysis.pooling
         scored, left_out = scored_rows(analysis.table)
-        posterior = estimate(model, trials, scored, pooling)
+        posterior = posterior or estimate(model, trials, scored, pooling)
         values, variances, used = posterior.by_unit()
         model.check_answers(trials, scored, values)
         if not posterior.has_converged:
@@ -158,7 +160,9 @@ class JudgementFit(Tabular):
                 f"{self.name}: its integrals leave an error of about {error:.2g} in the log "
                 "likelihood of a trial, so ignore differences that are smaller"
             )
-        weak = (
+        # As for a response model's own parameters, nobody asks how people differ in these.
+        is_motor = names.isin(["noise_sd", "lapse"]) & (self.response == "estimate")
+        weak = ~is_motor & (
             (self.reliability < RELIABLE).to_numpy() & ~lost.all(axis=0) & ~self._account.is_fixed
         )
         if weak.any() and len(lost) > 2 and not self._account.is_chosen:
@@ -166,10 +170,11 @@ class JudgementFit(Tabular):
                 f"{self.name}: the trials are too few or too alike to identify how people differ "
                 f"in {listing(names[weak])}"
             )
+        is_low = self._values[:, : len(names)] <= self._model.limits[1, : len(names)]
         notes += [
             f"{self.name}: '{name}' is at a bound for {listing(units[held])}, whose answers ask "
             "for a value beyond it"
-            for name, held in self.at_bound.items()
+            for name, held in (self.at_bound & ~(is_low & is_motor & (names == "lapse"))).items()
             if held.any()
         ]
         return notes

@@ -69,11 +69,16 @@ class Posterior(NamedTuple):
 
 
 def estimate(
-    model: AnswerModel, trials: Trials, scored: Mask, pooling: bool, groups: Indices | None = None
+    model: AnswerModel,
+    trials: Trials,
+    scored: Mask,
+    pooling: bool,
+    groups: Indices | None = None,
+    warm: Posterior | None = None,
 ) -> Posterior:
     """``scored`` marks the answers to fit. An account with memory still sees the other trials.
 
-    ``groups`` gives each unit's kind, if that is known.
+    ``groups`` gives each unit's kind, if that is known, and ``warm`` the control's fit, if it is.
     """
     account, n_units = model.account, trials.n_units
     if not account.memory:
@@ -92,7 +97,7 @@ def estimate(
     first_pooled, totals = _STEPS_BEFORE_POOLING, [np.inf, 0.0]
     if account.warms_up and account.control is not None:
         control = replace(model, account=account.control)
-        warm = estimate(control, trials, scored, pooling, groups)
+        warm = warm or estimate(control, trials, scored, pooling, groups)
         (unit, start, weights, values), population = warm[:4], warm.population
         first_pooled, totals = 0, []
 

@@ -31,6 +31,14 @@ class OwnLikelihood(AnswerModel):
         size = np.sqrt(np.mean(np.nan_to_num(trials.response) ** 2))
         return np.maximum(self.spreads, size * (np.isinf(high - low) & ~self.is_logged))
 
+    def scores(
+        self, trials: Trials, scored: Mask, values: Floats, answers: Floats
+    ) -> tuple[Floats, Floats]:
+        """Taking logs adds a curvature, which is all there is for a rate of lapses that is nil."""
+        gradients, information = super().scores(trials, scored, values, answers)
+        added = (-trials.totals(gradients) * self.is_logged).clip(0)
+        return gradients, information + added[:, None] * np.eye(self.n_own)
+
     def expected(self, trials: Trials, values: Floats) -> Floats:
         return self.account.predictions(trials, self.natural(values))[:, None]
 
