@@ -58,6 +58,7 @@ nav:
       - Gallery: gallery.md
       - "Tutorial: circuits": tutorial-circuits.md
       - "Tutorial: observers": tutorial-observers.md
+      - "Tutorial: estimates": tutorial-estimates.md
   - Your data:
       - models.md
       - tables.md

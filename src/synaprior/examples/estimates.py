@@ -1,4 +1,4 @@
-"""SIMULATED people reproduce intervals, as in Jazayeri and Shadlen (2010), and are fitted."""
+"""Two observers are fitted to SIMULATED people who reproduce intervals of time."""
 
 import numpy as np
 import pandas as pd
@@ -7,20 +7,19 @@ from matplotlib.axes import Axes
 import synaprior as sp
 
 OBSERVER = """
-centre = free(0.8, 0.4, 1.6); spread = free(0.3, 0.05, 1); weber = free(0.1, 0.02, 0.5)
-interval ~ normal(centre, spread)
+weber = free(0.1, 0.02, 0.5)
+interval ~ normal(1, 0.2)
 felt ~ normal(interval, weber*interval)
 """
 
 
-def simulated_reproductions(n_people: int = 4, n_trials: int = 300, rng: int = 0) -> pd.DataFrame:
-    """In seconds. Each person's noise grows with the interval, and they report a posterior mean."""
+def simulated_reproductions(n_people: int = 5, n_trials: int = 300, rng: int = 0) -> pd.DataFrame:
+    """In seconds. People report the posterior's mean, with Weber fractions from 0.1 to 0.18."""
     generator, grid, people = np.random.default_rng(rng), np.linspace(0.05, 2.5, 250)[:, None], []
-    for k in range(n_people):
-        centre, spread, weber = generator.uniform([0.8, 0.15, 0.1], [1.0, 0.25, 0.2])
-        interval = generator.choice(np.linspace(0.5, 1.3, 9), n_trials)
+    for k, weber in enumerate(np.linspace(0.1, 0.18, n_people)):
+        interval = generator.normal(1, 0.2, n_trials).round(1).clip(0.6, 1.4)
         felt = generator.normal(interval, weber * interval)
-        misses = ((grid - centre) / spread) ** 2 + ((felt - grid) / (weber * grid)) ** 2
+        misses = ((grid - 1) / 0.2) ** 2 + ((felt - grid) / (weber * grid)) ** 2
         posterior = np.exp(-misses / 2) / grid
         response = generator.normal((grid * posterior).sum(axis=0) / posterior.sum(axis=0), 0.04)
         trials = {"participant": f"simulated {k + 1}", "interval": interval, "response": response}
