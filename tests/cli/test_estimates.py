@@ -47,7 +47,7 @@ def test_the_figure_shows_bias_and_spread_beside_their_closed_forms():
 
 
 def test_errors_in_angles_are_wrapped():
-    text = "k = free(8, 1, 60); hue ~ vonmises(0, 0.01); seen ~ vonmises(hue, k)"
+    text = "k = free(8, 1, 60); hue ~ von_mises(0, 0.01); seen ~ von_mises(hue, k)"
     hue = np.tile([-3.0, 3.0], 100)
     table = pd.DataFrame({"hue": hue, "response": np.random.default_rng(0).vonmises(hue, 10)})
     account = sp.circuit_account("hue", text, "hue", sensed="seen").control
@@ -91,7 +91,9 @@ def test_one_command_makes_a_report_and_fits_that_load(command, tmp_path):
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
     assert all(text in page for text in ("sight.txt", "Each person", "sight_sample_formula"))
     fit = sp.load(tmp_path / "fits/sight_mean.npz")
-    np.testing.assert_allclose(fit.parameters["eye"], 3, rtol=0.15)
+    sums = pointing().eval("xy = place*response \n xx = place**2").groupby("participant").sum()
+    weights = 16 / (16 + fit.parameters["eye"] ** 2)
+    np.testing.assert_allclose(weights, sums["xy"] / sums["xx"], atol=0.02)
     written = pd.read_csv(tmp_path / "fits/trials.csv").query("account == 'sight_mean'")
     found = fit.log_likelihood(pd.read_csv(tmp_path / "trials.csv"))
     np.testing.assert_allclose(found, written["log_likelihood"], atol=1e-9)
@@ -102,7 +104,7 @@ def test_one_command_makes_a_report_and_fits_that_load(command, tmp_path):
     [
         ("--sensed seen", "--query NAME"),
         ("--query place --sensed sen", "sight.txt: "),
-        ("--query place --sensed seen", "'place'"),
+        ("--query place --sensed seen", "no such column"),
         ("--query place --sensed seen --column place=Tagret", "'Tagret' is not in the table"),
     ],
 )

@@ -130,6 +130,8 @@ def test_a_comparison_holds_out_the_users_folds_and_finds_the_regression_to_the_
     scores = sp.compare_accounts(table, accounts, columns={"problem": "fold"}, pooling=False)
     assert scores["verdict"].to_dict() == {"line": "best", "unbiased": "worse"}
     assert scores["parameters"].to_numpy() == pytest.approx([3, 2], abs=0.01)
+    with pytest.warns(UserWarning, match="'problm' is not read"):
+        sp.fit_judgements(table.head(160), line(), columns={"problm": "fold"})
     halves = [own for _, own in table.groupby("fold")]
     fits = [sp.fit_judgements(half, line(), pooling=False) for half in halves]
     misses = pd.concat(

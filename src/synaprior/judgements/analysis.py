@@ -55,6 +55,7 @@ class Analysis:
         outlines = [outline(account) for account in by_name(accounts).values()]
         response = _response_for(outlines, response)
         reads = columns_read(outlines) + columns_present(table, outlines, columns)
+        reads += [name for own in outlines for name in own.may_read if name in (columns or {})]
         read = estimate_rows if response == "estimate" else study_rows
         rows, scales = read(table, reads, by, columns, scales)
         if response is None:

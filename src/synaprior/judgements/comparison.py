@@ -83,7 +83,7 @@ def compare_accounts(
     ]
     tasks = [(analysis, [named[k] for k in own], mask) for own in families for mask in masks]
     done = iter(parallel_map(_fit_family, tasks, jobs, "cross-validating"))
-    results = {}
+    results: dict[str, Any] = {}
     for own in families:
         results |= dict(zip(own, zip(*islice(done, len(masks)), strict=True), strict=True))
 

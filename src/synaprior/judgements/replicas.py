@@ -1,6 +1,7 @@
 """People's estimates beside those that their fit simulates, arranged to be drawn."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,9 @@ from synaprior.judgements.fit import JudgementFit
 from synaprior.judgements.own_likelihood import wrapped
 from synaprior.support.checks import Floats
 from synaprior.support.names import listing
-from synaprior.support.progress import progress
 
-_N_REPLICAS, _MOST_LINES = 20, 6
+_SIMULATED_EACH = 12_000  # Trials a person, which make the lines smooth.
+_MOST_LINES = 6
 
 
 class Task(NamedTuple):
@@ -65,8 +66,12 @@ def _replicas(fit: JudgementFit) -> list[dict[str, Floats]]:
     account, rng = fit._account, np.random.default_rng(0)
     if account.log_likelihood is not None and account.simulate is None:
         return []
-    runs = progress(f"simulating {fit.name}", range(_N_REPLICAS))
-    return [fit._model.draw(fit._trials, fit.values, rng) for _ in runs]
+    # All in one call, since much of an account's work is the same for every trial.
+    n = int(np.clip(_SIMULATED_EACH // fit._trials.counts.max(), 5, 30))
+    copy, rows = np.divmod(np.arange(n * len(fit.table)), len(fit.table))
+    trials = fit._trials.take(rows)
+    drawn = fit._model.draw(replace(trials, extra={**trials.extra, "copy": copy}), fit.values, rng)
+    return [{name: column[copy == k] for name, column in drawn.items()} for k in range(n)]
 
 
 def _abscissa(

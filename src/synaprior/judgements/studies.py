@@ -23,8 +23,8 @@ from synaprior.judgements.tables import (
     third_hypothesis,
 )
 from synaprior.judgements.trials import STIMULUS
-from synaprior.support.checks import Floats, check_choice, numeric
-from synaprior.support.names import NameIndex, listing
+from synaprior.support.checks import Floats, check_choice, numeric, warn
+from synaprior.support.names import NameIndex, listing, suggestion
 
 OF_A_HYPOTHESIS = re.compile(r"(prior|likelihood)_h\d+")
 _ROUNDING = 0.011
@@ -103,6 +103,8 @@ def estimate_rows(
     needed = tuple(role for role in ("response", by) if role in roles)
     optional = tuple(role for role in roles if fitted is None or role in fitted.rows)
     own = {role: name for role, name in mapping.items() if role in roles}
+    if fitted is None and (unread := [role for role in mapping if role not in (*roles, *reads)]):
+        warn(f"the column for '{unread[0]}' is not read; {suggestion(unread[0], [*roles, *reads])}")
     rows = standardised(table, own, needed, optional, fitted)
     _add_columns(rows, table, reads, mapping, fitted)
     return Reading(rows if "problem" in rows else rows.assign(problem=range(len(rows))), {})
