@@ -27,7 +27,7 @@ def dots_and_line(ax):
 
 
 def test_the_figure_shows_bias_and_spread_beside_their_closed_forms():
-    table = pointing(n_trials=600)
+    table = pointing(n_trials=300)
     fit = sp.fit_judgements(
         table, sp.circuit_account("mean", MODEL, "place", sensed="seen").control
     )

@@ -36,7 +36,7 @@ def run(_name: str) -> Axes:
     )
     fit = sp.fit_judgements(trials, mean)
     print(fit.parameters.round(3).to_string(), end="\n\n")
-    scores = sp.compare_accounts(trials, [mean, sample], folds=2)
+    scores = sp.compare_accounts(trials, [mean, sample], folds=2, n_jobs=1)
     print(scores[["log_likelihood", "rmse", "verdict"]].round(3).to_string())
     ax = sp.plot.estimates(fit)
     ax.set_title("interval (simulated data)", fontsize=10, loc="left")

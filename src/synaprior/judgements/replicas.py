@@ -31,6 +31,7 @@ def tasks_of(fit: JudgementFit, against: str | None, split: str | None) -> Itera
     """One for each query, set of cues that are present, and simulated column."""
     account, scored, table = fit._account, fit._analysis.scored, fit.table.reset_index(drop=True)
     kinds, truths = account.row_kinds(fit._trials), account.stimuli(fit._trials)
+    _abscissa(table, against, "", [], []), _lines(table, split, [])  # Mistakes need not wait.
     replicas = _replicas(fit)
     outputs = list(replicas[0]) if replicas else ["response"]
     numbers = [k for k in table.select_dtypes("number") if k not in outputs]
@@ -47,7 +48,7 @@ def tasks_of(fit: JudgementFit, against: str | None, split: str | None) -> Itera
         name, x = _abscissa(own, against, title, shown, [k for k in inputs if k in numbers])
         x = fit._predicted[at] if x is None else wrapped(x) if kind == "angle" else x
         lines = _lines(own, split, [k for k in (*inputs, *conditions) if k != name])
-        title += f", shown {listing(shown)}" if (present.nunique() > 1).any() else ""
+        title += f" (shown: {listing(shown)})" if (present.nunique() > 1).any() else ""
         for column in outputs:
             if not pd.api.types.is_numeric_dtype(table[column]):
                 continue

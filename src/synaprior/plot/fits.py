@@ -142,10 +142,10 @@ def _on_own_scales(table: pd.DataFrame, label: str, ax: Axes | None) -> Axes:
 def comparison(scores: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """The table from ``compare_accounts``. Grey accounts are clearly worse than the best."""
     colours = np.where(scores["verdict"] == "worse", "0.7", BLUE).tolist()
-    ax = axes(ax, (6.4, 1.4 + 0.3 * len(scores)))
-    ax.set_xlabel(f"held-out log likelihood (nats an answer)\n{_WHISKERS}")
     roles = {control: f" (control for {name})" for name, control in scores["control"].items()}
     names = [literal(name + roles.get(name, "")) for name in scores.index]
+    ax = axes(ax, (max(6.4, 3.4 + 0.08 * max(map(len, names))), 1.4 + 0.3 * len(scores)))
+    ax.set_xlabel(f"held-out log likelihood (nats an answer)\n{_WHISKERS}")
     ax.errorbar(scores["log_likelihood"], names, xerr=scores["margin"], fmt="none", color="k")
     ax.scatter(scores["log_likelihood"], names, 50, colours, zorder=3)
     ax.set_ylim(-0.5, len(names) - 0.5)

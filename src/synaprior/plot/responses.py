@@ -58,9 +58,11 @@ def overview(tasks: Sequence[Task], name: str, ax: Axes | None = None) -> Axes:
         for panel in row[_draw(task, row) :]:
             panel.set_axis_off()
         row[0].set_title(literal(task.title), fontsize=10, loc="left")
-        is_apart = task.y == "choice"  # Then the second panel is empty.
-        place = "upper left" if is_apart else "best"
-        row[1].legend(handles=_keys(task, name), frameon=False, fontsize=7, loc=place)
+        beside, corner = (row[1], (0, 1)) if task.y == "choice" else (row[2], (0.95, 1))
+        keys = _keys(task, name)
+        beside.legend(
+            handles=keys, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=corner
+        )
     return grid[0, 0] if ax is None else ax
 
 
@@ -97,9 +99,12 @@ def _keys(task: Task, name: str) -> list[Line2D]:
     lines = [line for line in task.rows["line"].cat.categories if line]
     shade = "0.3" if lines else BLUE
     return [
-        Line2D([], [], color=shade, marker="o", ms=4, ls="", label="people"),
+        Line2D([], [], color=shade, marker="o", ms=4, ls="", label=" people"),
         Line2D([], [], color=shade, label=f" {literal(name, 28)}"),
-        *(Line2D([], [], color=COLOURS[k], lw=5, label=literal(v)) for k, v in enumerate(lines)),
+        *(
+            Line2D([], [], color=COLOURS[k], lw=5, label=f" {literal(v, 40)}")
+            for k, v in enumerate(lines)
+        ),
     ]
 
 
