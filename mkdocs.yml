@@ -80,6 +80,7 @@ nav:
       - Observers: observers.md
       - Cascade-correlation: cascades.md
       - Fitting people: judgements.md
+      - Observers of estimates: estimates.md
   - At scale:
       - sweeps.md
       - benchmarks.md

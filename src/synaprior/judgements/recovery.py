@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,8 @@ def recover_parameters(
     index = pd.MultiIndex.from_product([true.index, true.columns], names=[by, "parameter"])
     both = {"true": true, "recovered": fit.parameters[true.columns]}
     if len(true) > 2:
-        numbers = true.select_dtypes("number")
+        fixed = compress(fit._account.parameters, fit._account.is_fixed)
+        numbers = true.select_dtypes("number").drop(columns=list(fixed), errors="ignore")
         with np.errstate(all="ignore"):
             correlations = numbers.corrwith(both["recovered"][numbers.columns])
         if len(poor := numbers.columns[~(correlations >= RELIABLE)]):

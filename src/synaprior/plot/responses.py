@@ -79,7 +79,7 @@ def people(task: Task, name: str, most: int) -> list[Axes]:
         for place, (who, own) in enumerate(some):
             row = [figure.add_subplot(n_rows, 3, place * width + k + 1) for k in range(width)]
             _draw(own, row)
-            row[0].set_title(literal(who, 30), fontsize=9, loc="left", y=1, pad=3)
+            row[0].set_title(literal("participant " * who.isdigit() + who, 30), fontsize=9, loc="left", y=1, pad=3)
             for panel in row if place < len(some) - 3 // width else ():
                 panel.set_xlabel("")
         keys, title = _keys(task, name), literal(task.title)
@@ -112,7 +112,9 @@ def _draw(task: Task, row: Sequence[Axes]) -> int:
     """It returns how many of the panels it has used."""
     rows, x = task.rows, literal(task.x)
     is_few = rows["x"].nunique() <= 2 * _MOST_POINTS
-    bins = rows["x"] if is_few else pd.qcut(rows["x"], _MOST_POINTS, False, duplicates="drop")
+    n_each = rows.groupby(["person", "line", "replica"], observed=True).size().median()
+    n_bins = int(np.clip(n_each // 10, 4, _MOST_POINTS))
+    bins = rows["x"] if is_few else pd.qcut(rows["x"], n_bins, False, duplicates="drop")
     cells = rows.groupby(
         [rows["replica"].gt(0).rename("model"), "line", bins.rename("bin"), "person", "replica"],
         observed=True,
