@@ -28,9 +28,8 @@ def dots_and_line(ax):
 
 def test_the_figure_shows_bias_and_spread_beside_their_closed_forms():
     table = pointing(n_trials=300)
-    fit = sp.fit_judgements(
-        table, sp.circuit_account("mean", MODEL, "place", sensed="seen").control
-    )
+    account = sp.circuit_account("mean", MODEL, "place", {"lapse": (0, 0, 0)}, sensed="seen")
+    fit = sp.fit_judgements(table, account.control)
     bias, spread, _ = sp.plot.judgements(fit, participant=1).figure.axes
     errors = table.query("participant == 1").eval("response - place").groupby(table["place"])
     eye, noise = fit.parameters.loc[1, ["eye", "noise_sd"]]

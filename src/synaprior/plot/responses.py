@@ -79,7 +79,13 @@ def people(task: Task, name: str, most: int) -> list[Axes]:
         for place, (who, own) in enumerate(some):
             row = [figure.add_subplot(n_rows, 3, place * width + k + 1) for k in range(width)]
             _draw(own, row)
-            row[0].set_title(literal("participant " * who.isdigit() + who, 30), fontsize=9, loc="left", y=1, pad=3)
+            row[0].set_title(
+                literal("participant " * who.isdigit() + who, 30),
+                fontsize=9,
+                loc="left",
+                y=1,
+                pad=3,
+            )
             for panel in row if place < len(some) - 3 // width else ():
                 panel.set_xlabel("")
         keys, title = _keys(task, name), literal(task.title)
