@@ -47,9 +47,11 @@ class Layout:
             return float(np.clip(noise * is_in_its_units, *np.multiply(shares, scale))) / fineness
 
         sensed, hidden = (partial(spacing, own) for own in self._shares(report))
-        most = int(_MOST_SENSED[len(condition.sensed)] * fineness)
+        most = _MOST_SENSED[len(condition.sensed)]
         self.measured = {
-            k: placing.for_sensed(beliefs.world[k], self._true_arguments(k, anchor), sensed, most)
+            k: placing.for_sensed(
+                beliefs.world[k], self._true_arguments(k, anchor), sensed, most, fineness
+            )
             for k in condition.sensed
         }
         shown = {

@@ -38,17 +38,19 @@ class _Zone(NamedTuple):
     reach: float  # How far beyond the zone the tails go.
 
 
-def for_sensed(equation: Equation, arguments: list[Floats], step: Any, most: int) -> Grid:
+def for_sensed(
+    equation: Equation, arguments: list[Floats], step: Any, most: int, fineness: float
+) -> Grid:
     """For these trials' arguments. From a scale and its equation, ``step`` gives the spacing."""
     if equation.is_discrete:
         return _whole(len(equation.states) or equation.quantile(1 - 1e-9, *arguments).max() + 1)
     middles, scales, ends = _shape_of(equation, arguments)
     spacing = step(float(scales.min()), equation)
     if equation.support == "circle":
-        return Ring().grid(int(np.clip(TURN / spacing, 48, most)))
+        return Ring().grid(_count(TURN / spacing, 48, most, fineness))
     low, high = (middles - _SENSED_SD * scales).min(), (middles + _SENSED_SD * scales).max()
     zone = _Zone(low, high, spacing, max(low - ends[0], ends[1] - high))
-    return _graded(_bounds(equation), zone, 1.0, most)
+    return _graded(_bounds(equation), zone, 1.0, most * fineness)
 
 
 @np.errstate(all="ignore")
@@ -85,11 +87,9 @@ def for_hidden(
         zone = _zone(beliefs, group, hidden, evidence, draws, known, stimuli)
         own, share = equations[group[0]], step(zone.scale, equations[group[0]]) / zone.scale
         if own.support == "circle":
-            grid: Any = Ring().grid(int(np.clip(TURN / zone.scale / share, 48, most * fineness)))
+            grid: Any = Ring().grid(_count(TURN / zone.scale / share, 48, most, fineness))
         elif own.support == "interval":
-            grid = int(
-                np.clip(1.6 * np.ptp(draws[group[0]]) / zone.scale / share, 24, most * fineness)
-            )
+            grid = _count(1.6 * np.ptp(draws[group[0]]) / zone.scale / share, 24, most, fineness)
         else:
             grid = _graded(_bounds(own), zone, share, most * fineness)
         found |= dict.fromkeys(group, grid)
@@ -209,6 +209,11 @@ def _graded(bounds: Interval, zone: _Zone, share: float, most: float) -> Grid:
     values, log_slopes = off_the_line(bounds, zone.low + half + step * (t + _BEND * (right - left)))
     kept = np.unique(values, return_index=True)[1]  # Rounding can merge those beside a bound.
     return Grid(values[kept], (log_slopes + np.log(step * (1 + right + left)))[kept])
+
+
+def _count(wanted: float, fewest: int, most: float, fineness: float) -> int:
+    """Both limits grow with the fineness, or a finer grid could be the same, and check nothing."""
+    return int(np.clip(wanted, fewest * fineness, most * fineness))
 
 
 def _whole(n: float) -> Grid:
