@@ -26,11 +26,12 @@ def priors(middle, sd):
     line = middle + 3 * sd * np.sinh(np.linspace(-4, 4, 2002))
     positive = np.geomspace(middle * np.exp(-12 * sd / middle), middle + 40 * sd, 1501)
     low, high, shape = middle - 2 * sd, middle + 2 * sd, (middle / sd) ** 2
+    bounded = middle - 2 * sd * np.cos(np.linspace(0, np.pi, 1501))
     return [
         (f"normal({middle}, {sd})", stats.norm(middle, sd), line),
         (f"laplace({middle}, {sd})", stats.laplace(middle, sd), line),
         (f"student_t(3, {middle}, {sd})", stats.t(3, middle, sd), line),
-        (f"uniform({low}, {high})", stats.uniform(low, 4 * sd), np.linspace(low, high, 1501)),
+        (f"uniform({low}, {high})", stats.uniform(low, 4 * sd), bounded),
         (
             f"lognormal({np.log(middle)}, {sd / middle})",
             stats.lognorm(sd / middle, 0, middle),

@@ -1,4 +1,5 @@
 import numpy as np
+import observer_search
 import pandas as pd
 import pytest
 from scipy import special, stats
@@ -129,6 +130,21 @@ def test_other_observers_agree_with_exact(text):
     np.testing.assert_allclose(
         logs({"noise_sd": 0.05}, text, "x", table, sensed=["seen"]), right, atol=1e-3
     )
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_random_observers_are_right_or_noted(seed):
+    verdict = observer_search.judge(seed)
+    assert verdict["gap"] < (0.2 if verdict["noted"] else 2e-3), verdict
+
+
+def test_the_check_refines_a_grid_that_is_at_its_fewest_cells():
+    """Far beyond a uniform prior, the mode is its edge, which no cell is quite on."""
+    table = pd.DataFrame({"x": [3.2], "response": 1.06})
+    given = {"noise_sd": 0.05}, "x ~ uniform(0, 1); seen ~ normal(x, 0.4)", "x", table
+    account, trials, values = at(*given, sensed="seen", report="mode")
+    found, error = account.checked_log_likelihoods(trials, values)
+    assert abs(found - stats.norm.logpdf(1.06, 1, 0.05)) < error < 0.03
 
 
 def test_retention_raises_the_prior_to_a_power():
