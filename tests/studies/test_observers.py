@@ -140,11 +140,11 @@ def test_random_observers_are_right_or_noted(seed):
 
 def test_the_check_refines_a_grid_that_is_at_its_fewest_cells():
     """Far beyond a uniform prior, the mode is its edge, which no cell is quite on."""
-    table = pd.DataFrame({"x": [3.2], "response": 1.06})
-    given = {"noise_sd": 0.05}, "x ~ uniform(0, 1); seen ~ normal(x, 0.4)", "x", table
+    table = pd.DataFrame({"x": [3.2], "response": 1.3})
+    given = {"noise_sd": 0.15}, "x ~ uniform(0, 1); seen ~ normal(x, 0.4)", "x", table
     account, trials, values = at(*given, sensed="seen", report="mode")
     found, error = account.checked_log_likelihoods(trials, values)
-    assert abs(found - stats.norm.logpdf(1.06, 1, 0.05)) < error < 0.03
+    assert abs(found - stats.norm.logpdf(1.3, 1, 0.15)) < error < 0.03
 
 
 def test_retention_raises_the_prior_to_a_power():
