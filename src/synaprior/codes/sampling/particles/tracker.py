@@ -263,7 +263,7 @@ class ParticleTracker(Tracker):
         belief[:] = np.ravel([*(own.take(chosen) for own in carried), logs, slack.take(chosen)])
 
     def _carried(self, values: Floats) -> Floats:
-        carried = wrapped(values[self.model.present], self.model.is_angle[self.model.present, None])
+        carried = wrapped(values[self.model.present].T, self.model.is_angle[self.model.present]).T
         carried[self.has_states] = carried[self.has_states].round()
         return carried
 
