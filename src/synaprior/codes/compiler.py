@@ -29,6 +29,7 @@ class Request(NamedTuple):
     neuron: Neuron | None = None
     delay: float | None = None
     rate: float | None = None
+    has_fallback: bool = False  # Whether another code takes a model that this one declines.
 
     @property
     def has_default_cells(self) -> bool:

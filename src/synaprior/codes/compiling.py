@@ -101,7 +101,7 @@ def compile_circuit(
     """
     model = as_model(model)
     chosen = code_for(model, dynamics, code)
-    is_open = code is None and model.lagged and model.kind == "nonlinear"
+    is_open = (code, dynamics, model.kind) == (None, "fast", "nonlinear") and bool(model.lagged)
     rule = chosen.rule_named(dynamics)
     if (
         chosen.name == "sampling"
@@ -118,10 +118,10 @@ def compile_circuit(
         raise InputError(
             "LIF, delay and rate are for dynamics='cortical'; choose that, or drop them"
         )
-    request = Request(n_neurons, noise, activation, tuning, neuron, delay, rate)
+    request = Request(n_neurons, noise, activation, tuning, neuron, delay, rate, is_open)
     try:
         return chosen.compile(model, request, dynamics, rng)
     except UnfitError:
-        if not (is_open and dynamics == "fast"):
+        if not is_open:
             raise
     return code_for(model, dynamics, "sampling").compile(model, request, dynamics, rng)

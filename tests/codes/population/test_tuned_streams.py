@@ -6,6 +6,8 @@ import pytest
 from scipy import stats
 
 import synaprior as sp
+from synaprior.codes.population.tuned.streams.stages import Stages
+from synaprior.codes.population.tuned.streams.suiting import check_suited
 
 WALK = "lag(x) ~ normal(0, 1); x ~ student_t(4, lag(x), 0.4); y ~ student_t(3, x, 0.5)"
 RING = """
@@ -88,6 +90,8 @@ GAUSSIAN = {
     "a constant": "lag(x) ~ normal(0, 3); x = lag(x); y ~ normal(x, 1)",
     "a late sensor": "lag(x) ~ normal(0, 1); m = 0.9*lag(x); x ~ normal(m, 1); y ~ normal(m, 1)",
     "a change": "lag(x) ~ normal(0, 1); x ~ normal(lag(x)/2, 1); d = x - lag(x); y ~ normal(d, 1)",
+    "a trend seen late": "lag(x) ~ normal(0, 1); x ~ normal(lag(x) + 3, 1); y ~ normal(lag(x), 1)",
+    "a faint cue": "lag(x) ~ normal(0, 1); x ~ normal(0.9*lag(x), 1); y ~ normal(x, 1e5)",
     "a hidden cue": "lag(x) = 0; x ~ normal(lag(x)/2, 1); z ~ normal(x, 1); y ~ normal(z, 1)",
     "itself seen": "lag(y) ~ normal(0, 1); y ~ normal(0.8*lag(y), 1)",
 }
@@ -190,6 +194,26 @@ def test_what_the_cells_cannot_hold_is_flagged(text, values):
     assert path.status.tolist() == ["settled"] + ["unsettled"] * (len(values) - 1)
 
 
+def test_a_belief_that_shrinks_into_one_cell_is_flagged():
+    text = "lag(x) ~ normal(0, 1); x ~ normal(0.9*lag(x), 0.0001); y ~ normal(x, 1)"
+    stream = pd.DataFrame({"y": np.zeros(150)})
+    path = tracked(text, stream, "population", on_failure="flag")
+    ratios = path.sd["x"] / sp.exact(sp.parse_equations(text), stream).sd["x"]
+    assert ratios.iloc[-1] > 1.2
+    assert abs(ratios[path.status == "settled"] - 1).max() < 0.1
+
+
+def test_an_angle_may_be_sensed_off_the_circle():
+    text = "lag(x) ~ von_mises(3, 1); x ~ von_mises(lag(x), 20); y ~ normal(x/2, 1)"
+    stream = pd.DataFrame({"y": [2.7, -2, -1, 3]})
+    values = np.pi * (np.arange(-299, 300, 2) / 300)
+    moves = [stats.vonmises.pdf(values[:, None] - values, 20)] * 4
+    likelihoods = stats.norm.pdf(stream.to_numpy(), values / 2)
+    beliefs = forward_backward(stats.vonmises.pdf(values - 3, 1), moves, likelihoods)[0]
+    resultant, path = beliefs @ np.exp(1j * values), tracked(text, stream)
+    assert_close(path, "x", np.angle(resultant), np.sqrt(-2 * np.log(abs(resultant))), 0.02)
+
+
 def test_the_answer_is_in_the_cells_and_their_weights(walk):
     circuit, stream = sp.compile_circuit(sp.parse_equations(WALK)), walk[0]
     dead = sp.track(sp.lesion(circuit, 1), stream, on_failure="flag")
@@ -236,6 +260,37 @@ def test_a_model_that_does_not_fit_gets_particles_or_a_refusal(text, words):
     assert sp.compile_circuit(model := sp.parse_equations(text)).code == "sampling"
     with pytest.raises(sp.InputError, match=f"{words}.*code='sampling'"):
         sp.compile_circuit(model, code="population")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("lag(x) = 9; x ~ poisson(1.05*lag(x) + 1); y ~ normal(x, 1)", "outgrows"),
+        ("lag(x) = 9; u ~~ flat; x ~ poisson(lag(x)/2 + abs(u)); y ~ normal(x, 1)", "outgrows"),
+        ("lag(x) = 0; u ~~ flat; x ~ normal(lag(x), 1); y ~ normal(x, exp(u))", "known inputs"),
+        ("lag(x) = 0; x ~ normal(lag(x)/2, 1); y ~ normal(tanh(50*x), 0.1)", "now and then"),
+        ("lag(x) = 2; x ~ normal(lag(x) - sin(lag(x))/9, 0.001); y ~ normal(x, 1)", "drifts"),
+        ("lag(x) = 0; x ~ laplace(lag(x), 1)", "no sensor"),
+        ("lag(x) = 0.5; x ~ beta(lag(x)/9 + 0.01, 0.1); y ~ bernoulli(x)", "at a bound"),
+        ("lag(x) = 0; x ~ normal(lag(x)^2, 1); y ~ normal(x, 1)", "runs away"),
+        ("lag(x) ~ normal(0, 10); x ~ normal(lag(x), 0.05); y ~ normal(sin(x), 0.1)", "modes"),
+    ],
+)
+def test_a_model_that_cells_would_often_lose_has_them_only_if_asked(text, words):
+    assert sp.compile_circuit(model := sp.parse_equations(text)).code == "sampling"
+    cells = sp.compile_circuit(model, code="population")
+    with pytest.raises(sp.InputError, match=words):
+        check_suited(Stages(model), cells.layout)
+
+
+def test_a_state_and_a_number_are_carried_in_cells_as_in_particles():
+    text = """
+    lag(k) ~ bernoulli(0.3); lag(x) ~ normal(5*lag(k), 1)
+    k ~ bernoulli(0.1 + 0.8*lag(k)); x ~ normal(lag(x)/2 + k, 1); y ~ normal(x, 1)
+    """
+    stream = pd.DataFrame({"y": [2, 0.5]})
+    path, drawn = tracked(text, stream), tracked(text, stream, n_particles=8192)
+    assert_close(drawn, "x", path.mean["x"], path.sd["x"], 0.05)
 
 
 def test_streams_run_side_by_side_and_forecast():

@@ -178,6 +178,8 @@ class Stimulus:
             step = np.roll(seen, -1, -1) - seen - (np.roll(centre, -1, -1) - centre)
             step = wrapped(step) if is_angle else step
             is_passed = gap * (gap + step) <= 0
+            if self.factors.model.names[k] in self.factors.model.angles.seen_wrapped:
+                is_passed[..., -1] &= abs(step[..., -1]) <= 2 * abs(step[..., -2])  # Else it jumps.
             if not self.grids[k].is_ring:
                 step[..., -1] = step[..., -2]
                 ends = gap[..., [0, -1]] / step[..., [0, -1]] * [1, -1]

@@ -16,6 +16,7 @@ from synaprior.codes.population.tuned.stimulus import Stimulus
 from synaprior.codes.population.tuned.streams.lattices import Lattices, bounds_of
 from synaprior.codes.population.tuned.streams.placing import placed
 from synaprior.codes.population.tuned.streams.stages import Stages
+from synaprior.codes.population.tuned.streams.suiting import check_suited
 from synaprior.codes.population.tuned.streams.tables import log_transitions
 from synaprior.models.nonlinear.angles import Angles
 from synaprior.models.nonlinear.expressions import variables_in
@@ -41,6 +42,8 @@ def plan(model: Any, rule: Any, request: Request, rng: np.random.Generator) -> P
     for i, grid in lattices.grids(stages).items():
         if not (np.diff(grid.values) > 0).all():
             raise too_large(f"'{stages.step.names[i]}' varies too little beside its own size")
+    if request.has_fallback:
+        check_suited(stages, lattices)
     return Plan(
         population=designed_population(rule.neuron, n_neurons, 0),
         integrating=rule.integrating,
@@ -105,10 +108,8 @@ def in_runs(weights: Floats) -> sparse.csr_array:
 
 def _check_pools(stages: Stages) -> None:
     step = stages.step
-    for lag, i in zip(stages.lags, stages.carried, strict=True):
-        value, *_ = *step.equations[i].arguments, None
-        is_copy = value is not None and (value.op, value.value) == ("variable", step.names[lag])
-        if step.is_flat[i] or (step.is_exact[i] and not is_copy):
+    for i in stages.carried:
+        if step.is_flat[i] or (step.is_exact[i] and not stages.only_walks(i)):
             raise too_large(f"'{step.names[i]}' is lagged, and has no noise of its own")
     for i in stages.joint:
         if (own := stages.drawn_as(i)).support == "interval" and variables_in(*own.arguments):

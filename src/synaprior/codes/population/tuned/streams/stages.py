@@ -6,6 +6,7 @@ import numpy as np
 
 from synaprior.codes.population.compiling.clusters import Group
 from synaprior.codes.population.tuned.factors import Factors
+from synaprior.models.nonlinear.angles import Angles
 from synaprior.models.nonlinear.equation import Equation
 from synaprior.models.nonlinear.reduction import as_equations
 from synaprior.support.checks import Floats
@@ -40,10 +41,24 @@ class Stages:
         """The first of "joint", "lags" and "pairs" that has all these variables."""
         return next(k for k in ("joint", "lags", "pairs") if {*scope} <= {*getattr(self, k)})
 
+    def lag_of(self, i: int) -> int:
+        return self.lags[self.carried.index(i)]
+
+    def only_walks(self, i: int) -> bool:
+        """Whether a lagged variable is its lag, with nothing added but noise."""
+        own, lag = self.step.equations[i], self.step.names[self.lag_of(i)]
+        centre = own.arguments[own.family == "student_t" :][:1]
+        return [(part.op, part.value) for part in centre] == [("variable", lag)]
+
+    def jumps_with(self, i: int) -> bool:
+        """Whether any equation jumps as this angle, or its lag, passes pi."""
+        names = {self.step.names[k] for k in (i, self.lag_of(i) if i in self.carried else i)}
+        return bool(names & Angles(self.step.parents_first, names).seen_wrapped)
+
     def drawn_as(self, i: int) -> Equation:
         """A variable that only repeats its lag has the values of its start."""
         is_copy = self.step.is_exact[i] and i in self.carried
-        return self.step.equations[self.lags[self.carried.index(i)] if is_copy else i]
+        return self.step.equations[self.lag_of(i) if is_copy else i]
 
 
 def onto(values: Any, scope: Group, target: Group) -> Floats:

@@ -37,6 +37,7 @@ from synaprior.support import promises
 from synaprior.support.checks import Floats
 
 _MOST_MOVES, _ROWS_AFTER_A_MOVE = 12, 16  # The first is for one row.
+_MOST_IN_A_CELL = 0.9
 
 
 class _Held(NamedTuple):
@@ -81,6 +82,8 @@ class TunedTracker(Tracker):
         if circuit.damage or circuit.is_noisy:
             self.reference = in_rate_cells(circuit.design)
         self.shown = [i for i in sorted(stages.joint) if not stages.step.states[i]]
+        smooth = (i for i in stages.carried if not stages.drawn_as(i).is_discrete)
+        self.drifting = [i for i in smooth if not stages.only_walks(i)]
         self.n_moments = 2 * n + len(self.model.state_columns)
         self.n_answers = self.n_moments + self.has_densities * self._density_ends[-1]
         self.mark = float(sum(own.sum() for own in lattices.places + lattices.log_steps))
@@ -272,6 +275,9 @@ class TunedTracker(Tracker):
         for (coarse, _), outcome in zip(others, outcomes[1:], strict=True):
             moved = abs(first.log_evidence - outcome.log_evidence)
             error = error + np.maximum(self.distance(coarse, answers), moved)
+        for i in self.drifting if others else ():  # Within one cell, both pools blur a drift alike.
+            is_hidden = np.isnan(first.stimulus.values[:, i])
+            error = error + (is_hidden & (first.rates_of((i,)).max(axis=1) > _MOST_IN_A_CELL))
         if self.has_densities:
             origins = np.tile(piece.origins, (len(answers), 1))
             rates = (first.rates_of((i,)) + 0 * first.log_evidence[:, None] for i in self.shown)
