@@ -14,8 +14,8 @@ from synaprior.codes.sampling.langevin.step import DIVERGED, Langevin
 from synaprior.run.dynamics import Job
 
 
-def compiled(text):
-    return sp.compile_circuit(sp.parse_equations(text))
+def compiled(text, code=None):
+    return sp.compile_circuit(sp.parse_equations(text), code=code)
 
 
 def chains(text, case, start, landmarks=(), n_chains=64):
@@ -58,7 +58,7 @@ def test_noise_in_the_rates_is_fixed_by_the_seed():
 
 
 def test_rounding_in_the_furthest_particles_does_not_win():
-    circuit = compiled("lag(x) = 0.3; x ~ normal(lag(x), 0.01); y ~ beta(exp(x), 2)")
+    circuit = compiled("lag(x) = 0.3; x ~ normal(lag(x), 0.01); y ~ beta(exp(x), 2)", "sampling")
     found = [sp.track(circuit, {"y": 0.6}, rng=rng).log_evidence.item() for rng in range(20)]
     assert found == pytest.approx([stats.beta.logpdf(0.6, np.exp(0.3), 2)] * 20, abs=1e-3)
 
@@ -73,7 +73,7 @@ def test_rounding_in_the_furthest_particles_does_not_win():
     ids=["particles", "enumeration"],
 )
 def test_a_tracker_s_recorded_cells_hold_draws_of_its_belief(text, evidence_sd):
-    circuit, stream = compiled(text), pd.DataFrame({"y": [1.0, -0.5, 0.6]})
+    circuit, stream = compiled(text, "sampling"), pd.DataFrame({"y": [1.0, -0.5, 0.6]})
     run = sp.record(circuit, stream, duration=2, evidence_sd=evidence_sd, rng=0)
     cells = run.neurons.query("variable == 'x' and role == 'value'").index[-20:]
     wiring, population = circuit.wiring, cells[0] // 20
