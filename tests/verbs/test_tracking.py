@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import FARM, rational_posterior
-from scipy.special import softmax
-from scipy.stats import norm
+from scipy.special import expit, softmax
+from scipy.stats import binom, norm, poisson
 from temporal_helpers import (
     HMM_EMISSIONS,
     HMM_SYMBOLS,
@@ -419,3 +419,31 @@ def test_a_separator_s_least_rate_revives_no_state_unflagged():
         assert "less probable than rates reach" in str(error)
     else:
         assert ((path.probabilities["x"]["0"] > 0.99) | (path.status != "settled")).all()
+
+
+STEEP, COUNTS = np.linspace(-14, 14, 1400), np.arange(40)
+ON_A_GRID = {
+    "a steep sensor": (
+        "lag(x) ~ normal(0, 1); x ~ normal(0.9*lag(x), 1); y ~ bernoulli(logistic(200*x))",
+        (STEEP, norm.pdf(STEEP), norm.pdf(STEEP[:, None], 0.9 * STEEP)),
+        lambda y: expit(200 * STEEP * (2 * y - 1)),
+    ),
+    "survivors": (
+        "lag(x) ~ poisson(12); x ~ binomial(lag(x), 0.9); y ~ poisson(x + 0.1)",
+        (COUNTS, poisson.pmf(COUNTS, 12), binom.pmf(COUNTS[:, None], COUNTS, 0.9)),
+        lambda y: poisson.pmf(y, COUNTS + 0.1),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ON_A_GRID)
+def test_particles_match_a_grid(name):
+    text, (x, belief, moves), likelihood = ON_A_GRID[name]
+    model = sp.parse_equations(text)
+    stream = model.sample(6, rng=1)[["y"]]
+    path = sp.track(sp.compile_circuit(model, code="sampling"), stream)
+    for y, mean, sd in zip(stream.y.astype(int), path.mean.x, path.sd.x, strict=True):
+        belief = moves @ belief * likelihood(y)
+        belief /= belief.sum()
+        right = belief @ x, np.sqrt(belief @ (x - belief @ x) ** 2)
+        assert (mean, sd) == pytest.approx(right, abs=0.05 * right[1])

@@ -108,7 +108,8 @@ def with_sensors(circuit: Circuit, measured: NonlinearNetwork, code: Code) -> Ci
 def _gradient_graph(
     model: NonlinearNetwork, n_neurons: int, rng: np.random.Generator
 ) -> GradientGraph:
-    graph, n = Graph(_SCALE_SAMPLES), len(model.names)
+    has_lags = any(name.startswith("lag(") for name in model.names)
+    graph, n = Graph(_SCALE_SAMPLES, has_lags), len(model.names)
     densities, forces = Densities(model, graph), []
     for i in model.order.tolist():
         densities.add(i, rng)

@@ -72,8 +72,9 @@ def constant(signal: Sum) -> float | None:
 class Graph:
     """Nodes in the order in which they can be worked out. Each is made only once."""
 
-    def __init__(self, n_samples: int) -> None:
+    def __init__(self, n_samples: int, drifts: bool) -> None:
         self.nodes: list[Node] = []
+        self.drifts = drifts  # Whether its states may go any distance from their samples.
         self.owner = 0  # The variable for which new nodes are made.
         self._known: dict[object, int] = {}
         # Nodes with one bounded slope, where the chain rule would multiply a huge and a tiny one:
@@ -119,8 +120,17 @@ class Graph:
     def logistic(self, signal: Sum) -> Sum:
         return self._population(LOGISTIC, signal)
 
-    def softplus(self, signal: Sum) -> Sum:
-        output = self._population(LOG, total(number(1), self._population(EXP, signal)))
+    def softplus(self, signal: Sum, is_negative: bool = False) -> Sum:
+        """Its exponential overflows at 345, unless a ramp is taken out of it and added back."""
+        if self.drifts and not is_negative:
+            size = self.exp(
+                scaled(0.5, self._population(LOG, total(self.square(signal), number(1))))
+            )
+            ramp = weighted([(0.5, signal), (0.5, size)])
+            rest = total(self.exp(scaled(-1, ramp)), self.exp(less(signal, ramp)))
+            output = self._population(IDENTITY, total(ramp, self._population(LOG, rest)))
+        else:
+            output = self._population(LOG, total(number(1), self._population(EXP, signal)))
         if constant(signal) is None:
             self._shortcuts[min(output)] = lambda: [(signal, self.logistic(signal))]
         return output
@@ -154,7 +164,7 @@ class Graph:
         bend = _KINK * min(1, self.usual_size(signal))
         square = total(self.square(signal), number((1e-3 * bend) ** 2))
         sharp = self.exp(scaled(0.5, self._population(LOG, square)))
-        rounding = scaled(bend, self.softplus(scaled(-2 / bend, sharp)))
+        rounding = scaled(bend, self.softplus(scaled(-2 / bend, sharp), is_negative=True))
         output = self._population(IDENTITY, total(sharp, rounding))
         self._shortcuts[min(output)] = lambda: [(signal, self.tanh(scaled(1 / bend, signal)))]
         return output
