@@ -428,6 +428,21 @@ ON_A_GRID = {
         (STEEP, norm.pdf(STEEP), norm.pdf(STEEP[:, None], 0.9 * STEEP)),
         lambda y: expit(200 * STEEP * (2 * y - 1)),
     ),
+    "a probit": (
+        "lag(x) ~ normal(0, 1); x ~ normal(0.9*lag(x), 1); y ~ bernoulli(normal_cdf(30*x))",
+        (STEEP, norm.pdf(STEEP), norm.pdf(STEEP[:, None], 0.9 * STEEP)),
+        lambda y: norm.cdf(30 * STEEP * (2 * y - 1)),
+    ),
+    "a count that reaches 0": (
+        "lag(x) ~ poisson(1); x ~ poisson(0.8*lag(x) + 0.3); y ~ poisson(x + 0.1)",
+        (COUNTS, poisson.pmf(COUNTS, 1), poisson.pmf(COUNTS[:, None], 0.8 * COUNTS + 0.3)),
+        lambda y: poisson.pmf(y, COUNTS + 0.1),
+    ),
+    "a rate that reaches 0": (
+        "lag(x) ~ poisson(1); x ~ poisson(0.8*lag(x) + 0.3); z ~ poisson(x); y ~ poisson(z + 0.1)",
+        (COUNTS, poisson.pmf(COUNTS, 1), poisson.pmf(COUNTS[:, None], 0.8 * COUNTS + 0.3)),
+        lambda y: poisson.pmf(COUNTS, COUNTS[:, None]) @ poisson.pmf(y, COUNTS + 0.1),
+    ),
     "survivors": (
         "lag(x) ~ poisson(12); x ~ binomial(lag(x), 0.9); y ~ poisson(x + 0.1)",
         (COUNTS, poisson.pmf(COUNTS, 12), binom.pmf(COUNTS[:, None], COUNTS, 0.9)),

@@ -20,7 +20,7 @@ ONE = -1  # The node whose output is always 1.
 STATE, PRODUCT = -2, -3
 _LONGEST_SUM, _RUNAWAY = 8, 10
 _KINK = 1e-4  # The width of abs's bend, as a share of its input's usual size if that is below 1.
-_SHIFT = 24.0
+_SHIFT, _LEAST_CHANCE = 24.0, 1e-70
 _SIDE = 1e9  # The gain of the cells that tell which side of 0 a sine is.
 _IDEAL: dict[int, Callable[[Floats], Floats]] = {
     IDENTITY: np.positive,
@@ -109,9 +109,9 @@ class Graph:
         top = signal.get(ONE, 0.0)
         if found := self._lone(less(signal, number(top)), LOGISTIC):
             if top == 0 and found[0] > 0:
-                return less(number(np.log(found[0])), self.softplus(scaled(-1, found[1])))
+                return total(number(np.log(found[0])), self._log_logistic(found[1]))
             if top > 0 and found[0] == -top:
-                return less(number(np.log(top)), self.softplus(found[1]))
+                return total(number(np.log(top)), self._log_logistic(scaled(-1, found[1])))
         if top > 0 and (found := self._lone(less(signal, number(top)), EXP)) and found[0] > 0:
             shifted = total(found[1], number(np.log(found[0] / top)))
             return total(number(np.log(top)), self.softplus(shifted))
@@ -265,6 +265,12 @@ class Graph:
         sizes = np.abs(self.samples(signal))
         sizes = np.sort(sizes[np.isfinite(sizes) & (sizes > 0)])
         return float(sizes[3 * len(sizes) // 4].clip(1e-100, 1e100)) if len(sizes) else 1.0
+
+    def _log_logistic(self, signal: Sum) -> Sum:
+        """Far out, it would swamp any product that it is in. A tracker needs no slope there."""
+        if self.drifts:
+            return self._population(LOG, total(self.logistic(signal), number(_LEAST_CHANCE)))
+        return scaled(-1, self.softplus(scaled(-1, signal)))
 
     def _relayed(self, signal: Sum) -> Sum:
         """A running total would otherwise hear every step so far, and take its scale from the

@@ -19,6 +19,13 @@ _FLAT_SCALE = 10.0
 _DIGITS = 12  # Of a decoded probability.
 
 
+def _in_range(argument: Floats, kind: str) -> Floats:
+    """Decoding can leave a rate of 0 just below it, and a whole number just beside one."""
+    if kind == "whole":
+        argument = argument.round()
+    return argument.clip(0, 1 if kind == "probability" else np.inf)
+
+
 class Wide:
     """A distribution for each copy of the ``arguments``. Every state is equally likely, and a
     number's distance from the centre is spread over four orders of magnitude.
@@ -31,6 +38,8 @@ class Wide:
         if equation.states:
             self.arguments = [np.round(each, _DIGITS).clip(0, 1) for each in self.arguments]
         if equation.support == "count":
+            kinds = equation.distribution.arguments.values()
+            self.arguments = [*map(_in_range, self.arguments, kinds)]
             self.scale = 1 + equation.moments(*self.arguments)[0]
         if equation.is_discrete:
             return

@@ -265,6 +265,9 @@ class ParticleTracker(Tracker):
     def _carried(self, values: Floats) -> Floats:
         carried = wrapped(values[self.model.present].T, self.model.is_angle[self.model.present]).T
         carried[self.has_states] = carried[self.has_states].round()
+        for own, past in zip(carried, self.model.past, strict=True):
+            # A count of 0 can be decoded as just below that, which its lag could not hold.
+            own.clip(*self.step.supports[self.step.names[past]], out=own)
         return carried
 
     def _read(self, candidates: Candidates, row: int) -> tuple[Floats, float, float]:
@@ -274,16 +277,17 @@ class ParticleTracker(Tracker):
         hopeful = candidates.log_weights + candidates.slack
         total, hopeful = weights.sum(), np.exp(hopeful - hopeful.max())
         weights, hopeful = weights / total, hopeful / hopeful.sum()
+        counts = weights + hopeful > 0
         mean, sd, chances, errors = given + 0 * total, 0 * np.abs(given), [], [0.0]
         for i, states in enumerate(self.model.states[: self.n_own]):
-            values = np.where(hopeful > 0, candidates.values[i], 0)
+            values = np.where(counts, candidates.values[i], 0)
             least = promises.LEAST_SD * bool(states)
             visits = [1.0 * (np.abs(values - state) < 0.5) for state in range(len(states))]
             shares = [estimated(own, 0.0, weights, hopeful, least) for own in visits]
             chances += [share.mean for share in shares]
             if not np.isnan(given[i]):
                 continue
-            variances = np.where(hopeful > 0, candidates.variances[i], 0)
+            variances = np.where(counts, candidates.variances[i], 0)
             if self.model.is_angle[i]:
                 found = estimated_angle(values, variances, weights, hopeful)
             else:
