@@ -433,6 +433,16 @@ ON_A_GRID = {
         (STEEP, norm.pdf(STEEP), norm.pdf(STEEP[:, None], 0.9 * STEEP)),
         lambda y: norm.cdf(30 * STEEP * (2 * y - 1)),
     ),
+    "a rectified sensor": (
+        "lag(x) ~ normal(0, 1); x ~ normal(0.9*lag(x), 1); y ~ bernoulli(tanh(max(x, 0)))",
+        (STEEP, norm.pdf(STEEP), norm.pdf(STEEP[:, None], 0.9 * STEEP)),
+        lambda y: abs(1 - y - np.tanh(STEEP.clip(0))),
+    ),
+    "a soft threshold": (
+        "lag(x) ~ normal(0, 1); x ~ normal(0.9*lag(x), 1); y ~ poisson(softplus(20 - 20*x)/20)",
+        (STEEP, norm.pdf(STEEP), norm.pdf(STEEP[:, None], 0.9 * STEEP)),
+        lambda y: poisson.pmf(y, np.logaddexp(0, 20 - 20 * STEEP) / 20),
+    ),
     "a count that reaches 0": (
         "lag(x) ~ poisson(1); x ~ poisson(0.8*lag(x) + 0.3); y ~ poisson(x + 0.1)",
         (COUNTS, poisson.pmf(COUNTS, 1), poisson.pmf(COUNTS[:, None], 0.8 * COUNTS + 0.3)),

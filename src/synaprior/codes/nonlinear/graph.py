@@ -21,6 +21,7 @@ STATE, PRODUCT = -2, -3
 _LONGEST_SUM, _RUNAWAY = 8, 10
 _KINK = 1e-4  # The width of abs's bend, as a share of its input's usual size if that is below 1.
 _SHIFT, _LEAST_CHANCE = 24.0, 1e-70
+_MARGIN = 1e-7
 _SIDE = 1e9  # The gain of the cells that tell which side of 0 a sine is.
 _IDEAL: dict[int, Callable[[Floats], Floats]] = {
     IDENTITY: np.positive,
@@ -170,8 +171,10 @@ class Graph:
         return output
 
     def extreme(self, sign: int, a: Sum, b: Sum) -> Sum:
-        """The larger, or for a negative sign the smaller."""
-        return weighted([(0.5, a), (0.5, b), (sign / 2, self.abs(less(a, b)))])
+        """The larger, or for a negative sign the smaller. It errs a little outwards, so that
+        rounding cannot take max(x, 0) below 0, where a root or a logarithm of it has no value.
+        """
+        return weighted([(0.5, a), (0.5, b), (sign * (0.5 + _MARGIN), self.abs(less(a, b)))])
 
     def atan2(self, y: Sum, x: Sum) -> Sum:
         """A guess is turned by the sine of its error, which cubes that error each time."""
