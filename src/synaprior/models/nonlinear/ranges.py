@@ -5,7 +5,7 @@ far ends of each support, so every refusal comes with values at which the fault 
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +65,7 @@ def range_fault(equations: Equations, supports: Supports) -> tuple[str, str] | N
             unproven.append((name, demand))
     if not unproven:
         return None
-    needed = _ancestors(equations, [demand.expression for _, demand in unproven])
+    needed = with_ancestors(equations, variables_in(*(own.expression for _, own in unproven)))
     values = _trials(needed)
     faults = ((name, _fault(demand, needed, supports, values)) for name, demand in unproven)
     return next(((name, fault) for name, fault in faults if fault), None)
@@ -93,8 +93,9 @@ def _demands(equation: Equation) -> Iterator[_Demand]:
                 yield _Demand(f"the {name} of {family.name}", arg, _RULES[kind])
 
 
-def _ancestors(equations: Equations, expressions: list[Expression]) -> Equations:
-    needed = set(variables_in(*expressions))
+def with_ancestors(equations: Equations, names: Iterable[str]) -> Equations:
+    """The equations of these variables and of all above them. Both have parents first."""
+    needed = set(names)
     for name in reversed(list(equations)):
         if name in needed:
             needed.update(variables_in(*equations[name].arguments))

@@ -15,6 +15,7 @@ from synaprior.models.graph import sort_nodes
 from synaprior.models.nonlinear.angles import Angles
 from synaprior.models.nonlinear.equation import Equation
 from synaprior.models.nonlinear.expressions import evaluate, variables_in
+from synaprior.models.nonlinear.ranges import with_ancestors
 from synaprior.studies.responders import words_in
 from synaprior.support.checks import Floats
 from synaprior.support.names import NameIndex, listing
@@ -104,10 +105,7 @@ class Beliefs:
 
     def above(self, names: Iterable[str], in_world: bool = False) -> list[str]:
         """These variables and their ancestors, parents first."""
-        equations, found = self.world if in_world else self.equations, set(names)
-        for name in reversed(list(equations)):
-            found.update(variables_in(*equations[name].arguments) if name in found else ())
-        return [name for name in equations if name in found]
+        return list(with_ancestors(self.world if in_world else self.equations, names))
 
     def is_drawn(self, name: str) -> bool:
         return self.world[name].family not in ("flat", "equals")
